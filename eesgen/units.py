@@ -1,0 +1,92 @@
+"""Quantities as users write them, such as ``0.203mm`` or ``1-50 GHz``, to and from SI."""
+
+import math
+import re
+from collections.abc import Mapping
+from decimal import Decimal
+
+from eesgen.errors import BadInput
+
+# Decimal factors make 0.203mm and 203um the same float, so that stored settings compare equal.
+METRES = {
+    "mm": Decimal("1e-3"),
+    "um": Decimal("1e-6"),
+    "mil": Decimal("25.4e-6"),
+    "in": Decimal("25.4e-3"),
+    "cm": Decimal("1e-2"),
+    "m": Decimal(1),
+    "nm": Decimal("1e-9"),
+}
+HERTZ = {
+    "GHz": Decimal("1e9"),
+    "MHz": Decimal("1e6"),
+    "THz": Decimal("1e12"),
+    "kHz": Decimal("1e3"),
+    "Hz": Decimal(1),
+}
+
+_NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d{1,3})?"
+_QUANTITY = re.compile(rf"\s*({_NUMBER})\s*([^\W\d]*)\s*", re.IGNORECASE)
+_BAND = re.compile(
+    rf"\s*({_NUMBER})\s*([a-z]*)\s*(?:-|\N{{EN DASH}}|to)\s*({_NUMBER})\s*([a-z]*)\s*",
+    re.IGNORECASE,
+)
+
+
+def parse_length(text: str, name: str = "length") -> float:
+    """A positive length in metres; ``name`` says in an error what it was meant to be."""
+    return _parse(text, name, METRES, "4.5mm")
+
+
+def parse_frequency(text: str, name: str = "frequency") -> float:
+    """A positive frequency in hertz."""
+    return _parse(text, name, HERTZ, "28GHz")
+
+
+def parse_band(text: str, name: str = "band") -> tuple[float, float]:
+    """(lowest, highest) in hertz, from ``1-50GHz``, ``500MHz-2GHz`` or a single ``28GHz``."""
+    match = _BAND.fullmatch(str(text))
+    if match is None:
+        frequency_hz = _parse(text, name, HERTZ, "1-50GHz")
+        return frequency_hz, frequency_hz
+    low, low_unit, high, high_unit = match.groups()
+    if not high_unit:
+        raise BadInput(f"The {name} '{text}' has no unit. Write it like {low}-{high}GHz.")
+    low_unit = low_unit or high_unit
+    low_hz = _parse(low + low_unit, f"start of the {name}", HERTZ, "1-50GHz")
+    high_hz = _parse(high + high_unit, f"end of the {name}", HERTZ, "1-50GHz")
+    if low_hz > high_hz:
+        raise BadInput(
+            f"The {name} '{text}' is reversed. "
+            f"Put the lower frequency first: {high}{high_unit}-{low}{low_unit}."
+        )
+    return low_hz, high_hz
+
+
+def format_length(length_m: float) -> str:
+    """Text for people, to six digits, which ``parse_length`` reads back."""
+    return f"{length_m * 1e3:g}mm" if length_m >= 1e-4 else f"{length_m * 1e6:g}um"
+
+
+def format_frequency(frequency_hz: float) -> str:
+    """Text for people, to five digits, which ``parse_frequency`` reads back."""
+    unit = next((unit for unit in ("THz", "GHz", "MHz") if frequency_hz >= HERTZ[unit]), "kHz")
+    return f"{frequency_hz / float(HERTZ[unit]):.5g} {unit}"
+
+
+def _parse(text: str, name: str, units: Mapping[str, Decimal], example: str) -> float:
+    match = _QUANTITY.fullmatch(str(text))
+    if match is None:
+        raise BadInput(f"Cannot read '{text}' as the {name}. Write it like {example}.")
+    number, unit = match.groups()
+    factors = {known.casefold(): factor for known, factor in units.items()}
+    factor = factors.get(unit.casefold().replace("\N{GREEK SMALL LETTER MU}", "u"))
+    if factor is None:
+        fault = f"the unknown unit '{unit}'" if unit else "no unit"
+        raise BadInput(
+            f"The {name} '{text}' has {fault}. Write it like {example}, in {', '.join(units)}."
+        )
+    value = float(Decimal(number) * factor)
+    if not 0 < value < math.inf:
+        raise BadInput(f"The {name} '{text}' must be finite and above zero, like {example}.")
+    return value
