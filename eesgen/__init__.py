@@ -1,0 +1,49 @@
+"""Design, simulate and export pixelated electromagnetic engineered surfaces.
+
+Every command is a function here. Each loads on first use, so that importing eesgen is quick.
+"""
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from eesgen.errors import BadInput, EesgenError, Unmet
+
+__version__ = "0.1.0"
+
+# Designs are confidential, and onnxruntime reads this once, when anything first imports it.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+if TYPE_CHECKING:
+    from eesgen.api.evaluate import evaluate
+    from eesgen.api.inputs import load
+    from eesgen.api.sample import sample
+    from eesgen.api.show import show
+    from eesgen.api.simulate import simulate
+    from eesgen.api.train import train
+    from eesgen.records.batch import Batch
+
+__all__ = [
+    "BadInput",
+    "Batch",
+    "EesgenError",
+    "Unmet",
+    "evaluate",
+    "load",
+    "sample",
+    "show",
+    "simulate",
+    "train",
+]
+
+_HOMES = {"Batch": "eesgen.records.batch", "load": "eesgen.api.inputs"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'eesgen' has no attribute {name!r}")
+    return getattr(import_module(_HOMES.get(name, f"eesgen.api.{name}")), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""The cell: its octant code, its class and its geometry."""

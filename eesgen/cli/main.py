@@ -1,0 +1,74 @@
+"""The `eesgen` program: finds the command, and turns errors into messages and exit statuses."""
+
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from eesgen import __version__
+from eesgen.errors import EesgenError
+
+COMMANDS = ("sample", "train", "evaluate", "simulate", "show")
+INTERRUPTED = 130
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"eesgen {__version__}")
+        raise typer.Exit
+
+
+def _program(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Design, simulate and export pixelated frequency selective surfaces.
+
+    \b
+    Example:
+      eesgen sample --size 9 --class HP -n 5000
+    """
+
+
+def build_app(commands: Sequence[str] = COMMANDS) -> typer.Typer:
+    app = typer.Typer(
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    app.callback()(_program)
+    for name in commands:
+        app.command(name)(getattr(import_module(f"eesgen.cli.{name}"), name))
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    # Only the named command is built, which keeps start-up short.
+    named = [name for name in COMMANDS if name == words[0]]
+    # A scheduler's polite kill cleans up as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        status = build_app(named or COMMANDS)(words, prog_name="eesgen", standalone_mode=False)
+    except EesgenError as error:
+        return _fail(str(error), error.exit_status)
+    except typer.TyperException as error:
+        cause = getattr(error, "format_message", error.__str__)()
+        return _fail(f"{cause} See `{' '.join(['eesgen', *named])} --help`.", 2)
+    except MemoryError:
+        return _fail("Out of memory. Ask for less at once.", 1)
+    except (KeyboardInterrupt, typer.Abort):
+        status = INTERRUPTED
+    if status == INTERRUPTED:
+        return _fail("Interrupted. No existing file was changed.", INTERRUPTED)
+    return int(status or 0)
+
+
+def _fail(message: str, status: int) -> int:
+    print(f"eesgen: {message}", file=sys.stderr)
+    return status

@@ -1,0 +1,41 @@
+"""Progress bars and tables on the terminal."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from eesgen.records.progress import Progress, silent
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Progress]:
+    """A callback that draws on standard error, and only if that is a terminal."""
+    if not sys.stderr.isatty():
+        yield silent
+        return
+    from rich import progress
+    from rich.console import Console
+
+    with progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(bar_width=20),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+        progress.TextColumn("{task.fields[status]}", markup=False),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    ) as bar:
+        task = bar.add_task(title, total=None, status="")
+        yield lambda done, total, status: bar.update(
+            task, completed=done, total=total, status=status
+        )
+
+
+def print_table(rows: Sequence[Sequence[object]]) -> None:
+    """Plain columns that survive a pipe: the first flush left, the others flush right."""
+    cells = [[str(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for first, *others in cells:
+        padded = (cell.rjust(width) for cell, width in zip(others, widths[1:], strict=True))
+        print("  ".join([first.ljust(widths[0]), *padded]).rstrip())

@@ -1,0 +1,40 @@
+"""The errors that users see. Each message names the cause and the cure."""
+
+from collections.abc import Iterable
+
+
+class EesgenError(Exception):
+    """Base of every error that eesgen raises on purpose."""
+
+    exit_status = 1
+
+
+class BadInput(EesgenError, ValueError):
+    """An argument or a file can't be used."""
+
+    exit_status = 2
+
+
+class Unmet(EesgenError):
+    """The request was valid but could not be met. `result` holds what was found, if anything."""
+
+    def __init__(self, message: str, result: object = None) -> None:
+        super().__init__(message)
+        self.result = result
+
+
+def choose(what: str, given: str, choices: Iterable[str]) -> str:
+    """The choice that `given` names, in any case."""
+    names = list(choices)
+    matches = [name for name in names if name == given] or [
+        name for name in names if name.casefold() == str(given).strip().casefold()
+    ]
+    if len(matches) != 1:
+        raise BadInput(f"Unknown {what} {given!r}. Choose from: {', '.join(names)}.")
+    return matches[0]
+
+
+def check_range(what: str, value: float, lowest: float, highest: float) -> None:
+    """Refuse a number outside its stated limits, or one that is not a number."""
+    if not lowest <= value <= highest:
+        raise BadInput(f"{what} must be from {lowest:,} to {highest:,}, not {value:,}.")

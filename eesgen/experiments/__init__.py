@@ -1,0 +1,1 @@
+"""The papers' other data sets, their metrics, and comparisons of methods."""

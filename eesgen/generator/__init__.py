@@ -1,0 +1,1 @@
+"""The contract of a generator's ONNX file."""

@@ -1,0 +1,1 @@
+"""Small frozen records that the other packages exchange."""

@@ -1,0 +1,1 @@
+"""From a generator's proposals to checked, novel designs."""
