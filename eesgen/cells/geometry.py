@@ -1,0 +1,41 @@
+"""The one corner-resolved raster that is simulated, checked and exported."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eesgen.cells.octant import Bits
+from eesgen.errors import choose
+
+CORNER_RULES = ("open", "joined")
+STEPS_PER_PIXEL = 4
+
+
+def corner_rule(name: str) -> str:
+    return choose("corner rule", name, CORNER_RULES)
+
+
+def corner_contacts(patterns: Bits) -> NDArray[np.bool_]:
+    """(design, row, column): metal meets in a point alone at this pixel's top left corner."""
+    left, above = np.roll(patterns, 1, axis=2), np.roll(patterns, 1, axis=1)
+    opposite = np.roll(left, 1, axis=1)
+    contacts: NDArray[np.bool_] = (patterns == opposite) & (left == above) & (patterns != left)
+    return contacts
+
+
+def resolve_corners(patterns: Bits, corners: str = "open") -> Bits:
+    """(design, size, size) -> (design, 4·size, 4·size), with no point contacts left.
+
+    A square half a pixel wide, centred on each contact, is cut away or filled.
+    """
+    count, size, _ = patterns.shape
+    top_left = corner_contacts(patterns)
+    bottom_left = np.roll(top_left, -1, axis=1)
+    changes = patterns != (corner_rule(corners) == "joined")
+    # One 32-bit word holds a pixel's four steps along a row, which is far faster than bytes.
+    words = np.empty((count, size, STEPS_PER_PIXEL, size), "<u4")
+    words[:] = (patterns.astype("<u4") * np.uint32(0x01010101))[:, :, None, :]
+    for step, at_left in ((0, top_left), (-1, bottom_left)):
+        at_right = np.roll(at_left, -1, axis=2)
+        words[:, :, step] ^= (at_left & changes) + (at_right & changes) * np.uint32(1 << 24)
+    side = STEPS_PER_PIXEL * size
+    return words.view(np.uint8).reshape(count, side, side)
