@@ -1,0 +1,10 @@
+"""Rebuilds ees9.npz and ees19.npz: `python data/build_cells.py`."""
+
+import numpy as np
+
+from eesgen.cells.classes import classify_codes
+from eesgen.sampling.standard_cells import build_standard_codes, standard_file
+
+for size in (9, 19):
+    codes = build_standard_codes(size)
+    np.savez_compressed(standard_file(size), codes=codes, classes=classify_codes(codes, size))

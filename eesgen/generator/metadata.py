@@ -1,0 +1,96 @@
+"""What a generator's ONNX file says about itself."""
+
+import base64
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from eesgen import __version__
+from eesgen.cells.geometry import corner_rule
+from eesgen.cells.octant import Codes
+from eesgen.errors import BadInput, choose
+
+FORMAT_VERSION = 1
+CELL_OUTPUTS = ("octant", "quadrant")
+OUTPUTS = (*CELL_OUTPUTS, "points", "image")
+CONDITIONS = ("none", "classes", "response")
+# What the names in `classes` are: the exact rule's, the eight categories, or a user's own.
+SCHEMES = ("rule", "categories", "labels")
+
+_WHOLE_SPACE = "all"
+
+
+@dataclass(frozen=True, eq=False)
+class Metadata:
+    """`training_codes` is None where the training set was the whole search space."""
+
+    size: int
+    output: str
+    condition: str = "none"
+    classes: tuple[str, ...] = ()
+    scheme: str = "rule"
+    corners: str = "open"
+    class_shares: tuple[float, ...] = ()
+    response: Mapping[str, Any] = field(default_factory=dict)
+    recipe: Mapping[str, Any] = field(default_factory=dict)
+    quality: Mapping[str, Any] = field(default_factory=dict)
+    training_codes: Codes | None = field(default_factory=lambda: np.empty(0, np.uint64))
+
+    def to_text(self) -> dict[str, str]:
+        codes = self.training_codes
+        as_json = ("classes", "class_shares", "response", "recipe", "quality")
+        return {
+            "format_version": str(FORMAT_VERSION),
+            "eesgen_version": __version__,
+            "size": str(self.size),
+            "output": self.output,
+            "condition": self.condition,
+            "scheme": self.scheme,
+            "corners": self.corners,
+            **{name: json.dumps(getattr(self, name)) for name in as_json},
+            "training_codes": _WHOLE_SPACE
+            if codes is None
+            else base64.b64encode(np.unique(codes).astype("<u8").tobytes()).decode(),
+        }
+
+    @classmethod
+    def from_text(cls, text: Mapping[str, str], file_name: str) -> "Metadata":
+        try:
+            version = int(text["format_version"])
+            if version <= FORMAT_VERSION:
+                return cls._parse(text)
+        except KeyError as missing:
+            raise BadInput(
+                f"{file_name} is an ONNX file, but no eesgen generator: its metadata lacks "
+                f"{missing}. Use one that `eesgen train` wrote."
+            ) from None
+        except (ValueError, TypeError) as error:
+            raise BadInput(f"The metadata of {file_name} is damaged: {error}") from None
+        raise BadInput(
+            f"{file_name} has format version {version}, and this eesgen reads up to "
+            f"{FORMAT_VERSION}. Upgrade eesgen."
+        )
+
+    @classmethod
+    def _parse(cls, text: Mapping[str, str]) -> "Metadata":
+        classes = tuple(map(str, json.loads(text.get("classes", "[]"))))
+        codes = text.get("training_codes", "")
+        usual_scheme = "rule" if set(classes) <= {"LP", "HP"} else "labels"
+        return cls(
+            size=int(text["size"]),
+            output=choose("output", text["output"], OUTPUTS),
+            condition=choose("condition", text["condition"], CONDITIONS),
+            classes=classes,
+            scheme=choose("scheme", text.get("scheme", usual_scheme), SCHEMES),
+            corners=corner_rule(text.get("corners", "open")),
+            class_shares=tuple(map(float, json.loads(text.get("class_shares", "[]")))),
+            response=dict(json.loads(text.get("response", "{}"))),
+            recipe=dict(json.loads(text.get("recipe", "{}"))),
+            quality=dict(json.loads(text.get("quality", "{}"))),
+            training_codes=None
+            if codes == _WHOLE_SPACE
+            else np.frombuffer(base64.b64decode(codes, validate=True), "<u8"),
+        )

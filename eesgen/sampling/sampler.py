@@ -1,0 +1,93 @@
+"""Draws proposals and keeps those that pass every check and are novel."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eesgen.cells.octant import Codes
+from eesgen.cells.space import LARGEST_LISTED, all_codes
+from eesgen.sampling.code_set import CodeSet, repeats
+from eesgen.sampling.proposals import Proposals, Proposer
+
+Check = Callable[[Codes], NDArray[np.bool_]]
+
+# The rounds don't depend on how many designs are wanted, so a short run is a long one's start.
+_FIRST_ROUND, _FULL_ROUND = 4096, 32768
+# A source has run dry once a stretch of this many draws brings under one new design in 2,000.
+DRY_STRETCH, _DRY_SHARE = 65536, 1 / 2000
+
+
+@dataclass(frozen=True)
+class Found:
+    codes: Codes
+    asked: NDArray[np.uint8] | None
+    from_list: bool
+
+
+@dataclass
+class Sampler:
+    """`checks` maps a reason for rejection to the test that a design must pass.
+
+    `may_list` lets the list of a small space supply what the proposer can't find.
+    """
+
+    size: int
+    propose: Proposer
+    checks: Mapping[str, Check]
+    known: CodeSet
+    may_list: bool = True
+    drawn: int = 0
+    rejected: Counter[str] = field(default_factory=Counter)
+    _delivered: CodeSet = field(default_factory=CodeSet)
+
+    @cached_property
+    def eligible(self) -> Codes | None:
+        """Every design that passes the checks, known or not; None if they can't be listed."""
+        if self.size > LARGEST_LISTED or not self.may_list:
+            return None
+        codes = all_codes(self.size)
+        for passes in self.checks.values():
+            codes = codes[passes(codes)]
+        return codes
+
+    def find(self, wanted: int, random: np.random.Generator) -> Iterator[Found]:
+        """Up to `wanted` designs, in pieces; fewer only if the proposer runs dry with no list."""
+        round_size, stretch_drawn, stretch_found = _FIRST_ROUND, 0, 0
+        while wanted:
+            found = self._screen(self.propose(random, round_size), wanted)
+            yield found
+            wanted -= len(found.codes)
+            stretch_drawn += round_size
+            stretch_found += len(found.codes)
+            round_size = min(2 * round_size, _FULL_ROUND)
+            if stretch_drawn >= DRY_STRETCH:
+                if stretch_found < _DRY_SHARE * stretch_drawn:
+                    break
+                stretch_drawn = stretch_found = 0
+        if wanted and self.eligible is not None:
+            taken = self.known.holds(self.eligible) | self._delivered.holds(self.eligible)
+            yield Found(random.permutation(self.eligible[~taken])[:wanted], None, from_list=True)
+
+    def _screen(self, proposals: Proposals, wanted: int) -> Found:
+        tests: dict[str, Check] = {
+            **self.checks,
+            "known": lambda codes: ~self.known.holds(codes),
+            "duplicate": lambda codes: ~(repeats(codes) | self._delivered.holds(codes)),
+        }
+        kept = np.flatnonzero(proposals.symmetric)
+        failed = {"asymmetric": np.flatnonzero(~proposals.symmetric)}
+        for reason, passes in tests.items():
+            passed = passes(proposals.codes[kept])
+            failed[reason], kept = kept[~passed], kept[passed]
+        # Draws after the last design that is needed count for nothing.
+        used = int(kept[wanted - 1]) + 1 if len(kept) >= wanted else len(proposals.codes)
+        kept = kept[:wanted]
+        self.drawn += used
+        self.rejected += Counter({why: int(np.sum(rows < used)) for why, rows in failed.items()})
+        self._delivered.add(proposals.codes[kept])
+        asked = None if proposals.asked is None else proposals.asked[kept]
+        return Found(proposals.codes[kept], asked, from_list=False)
