@@ -1,0 +1,129 @@
+"""Design rules: what a board house would measure on the endless, corner-resolved sheet.
+
+Each takes (design, row, column) patterns and gives (design,). Lengths are in pixels: multiply
+by period / size.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eesgen.cells.geometry import STEPS_PER_PIXEL, corner_contacts, corner_rule, resolve_corners
+from eesgen.cells.octant import Bits
+
+Mask = NDArray[np.bool_]
+
+# Small enough for the processor's cache.
+_PIXELS_AT_ONCE = 1 << 16
+
+
+def smallest_gap(patterns: Bits, corners: str = "open") -> NDArray[np.float64]:
+    """The shortest way through air between facing edges or corners of metal; inf if none."""
+    return _in_pieces(patterns, lambda piece: _clearance(_metal(piece, corners)))
+
+
+def smallest_line(patterns: Bits, corners: str = "open") -> NDArray[np.float64]:
+    """The narrowest line or neck of metal, between facing edges or corners; inf if none."""
+    return _in_pieces(patterns, lambda piece: _clearance(~_metal(piece, corners)))
+
+
+def metal_fill(patterns: Bits, corners: str = "open") -> NDArray[np.float64]:
+    """The share of the area that is metal, from 0 to 1."""
+    # At a contact, two of the four steps around it change.
+    change = (2 if corner_rule(corners) == "joined" else -2) / STEPS_PER_PIXEL**2
+    pixels = patterns.sum(axis=(1, 2)) + change * contact_count(patterns)
+    return np.asarray(pixels / patterns.shape[-1] ** 2, np.float64)
+
+
+def contact_count(patterns: Bits) -> NDArray[np.intp]:
+    """Corner contacts in a cell, the seam's included, before they are cut or filled."""
+    return _in_pieces(patterns, lambda piece: corner_contacts(piece).sum(axis=(1, 2)))
+
+
+def loose_islands(patterns: Bits, corners: str = "open") -> NDArray[np.intp]:
+    """Pieces of metal in a cell that would drop out of a stencil: those that aren't endless."""
+    return _in_pieces(patterns, lambda piece: _islands(piece, corner_rule(corners) == "joined"))
+
+
+def _in_pieces(patterns: Bits, measure: Callable[[Bits], NDArray[Any]]) -> NDArray[Any]:
+    step = _PIXELS_AT_ONCE // patterns.shape[-1] ** 2 + 1
+    starts = range(0, max(len(patterns), 1), step)
+    return np.concatenate([measure(patterns[start : start + step]) for start in starts])
+
+
+def _metal(patterns: Bits, corners: str) -> Mask:
+    """(row, column, design): with the designs last, a scan along a row or column is vectorised."""
+    return np.ascontiguousarray(resolve_corners(patterns, corners).transpose(1, 2, 0)).view(bool)
+
+
+def _clearance(solid: Mask) -> NDArray[np.float64]:
+    """The shortest distance across open space, which runs along an axis or between corners."""
+    side, _, count = solid.shape
+    downwards = _open_runs(solid)
+    straight = np.minimum(
+        _shortest_run(solid, downwards),
+        _shortest_run(solid.swapaxes(0, 1), _open_runs(solid.swapaxes(0, 1))),
+    )
+    squared = straight.astype(np.int64) ** 2
+    under_edge = np.roll(solid, 1, axis=0) & ~solid
+    for sideways in (1, -1):
+        # The open step that lies diagonally below each convex corner.
+        beyond = np.roll(under_edge, sideways, axis=1) & ~solid & ~under_edge
+        places, designs = np.divmod(np.flatnonzero(beyond), max(count, 1))
+        rows, columns = np.divmod(places, side)
+        for across in range(side):
+            down = downwards[rows, (columns + sideways * across) % side, designs]
+            np.minimum.at(squared, designs, across**2 + down.astype(np.int64) ** 2)
+            hopeful = np.flatnonzero(squared[designs] > (across + 1) ** 2)
+            if not len(hopeful):
+                break
+            rows, columns, designs = rows[hopeful], columns[hopeful], designs[hopeful]
+    return np.where(straight < side, np.sqrt(squared) / STEPS_PER_PIXEL, np.inf)
+
+
+def _open_runs(solid: Mask) -> NDArray[np.uint16]:
+    """Open steps from each step down to the next solid one; at least the side if there is none."""
+    side = len(solid)
+    is_open = (~solid).astype(np.uint16)
+    runs = np.zeros_like(is_open)
+    # Twice around, since a run may cross the seam.
+    for row in (*reversed(range(side)), *reversed(range(side))):
+        np.multiply(runs[(row + 1) % side] + 1, is_open[row], out=runs[row])
+    return runs
+
+
+def _shortest_run(solid: Mask, runs: NDArray[np.uint16]) -> NDArray[np.uint16]:
+    starts = np.roll(solid, 1, axis=0) & ~solid
+    # 0 - 1 wraps to the largest number, which hides every step that starts no run.
+    return np.asarray((runs | (starts.astype(np.uint16) - np.uint16(1))).min(axis=0).min(axis=0))
+
+
+def _islands(patterns: Bits, diagonals: bool) -> NDArray[np.intp]:
+    """On a torus of 2×2 cells, a piece is endless exactly if it reaches another copy of itself."""
+    from scipy import ndimage, sparse
+
+    neighbours = np.zeros((3, 3, 3), bool)
+    neighbours[1] = ndimage.generate_binary_structure(2, 1 + diagonals)
+    overlapping = np.pad(patterns, ((0, 0), (0, 1), (0, 1)), mode="wrap")
+    pieces, count = ndimage.label(overlapping, neighbours)
+    design_of = np.zeros(count + 1, np.intp)
+    design_of[pieces] = np.arange(len(patterns))[:, None, None]
+
+    copies = np.arange(4)
+    seams = ((pieces[:, :, -1], pieces[:, :, 0], 1), (pieces[:, -1], pieces[:, 0], 2))
+    links = np.hstack(
+        [
+            np.reshape(
+                [4 * last[last > 0, None] + copies, 4 * first[last > 0, None] + (copies ^ crossed)],
+                (2, -1),
+            )
+            for last, first, crossed in seams
+        ]
+    )
+    graph = sparse.coo_array((np.ones(links.shape[1], bool), links), shape=(4 * count + 4,) * 2)
+    wholes = sparse.csgraph.connected_components(graph, directed=False)[1].reshape(-1, 4)[1:]
+    finite = (wholes[:, 1:] != wholes[:, :1]).all(axis=1)
+    _, one_of_each = np.unique(wholes[finite].min(axis=1), return_index=True)
+    return np.bincount(design_of[1:][finite][one_of_each], minlength=len(patterns))
