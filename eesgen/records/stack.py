@@ -76,6 +76,11 @@ class Stack:
         """Every layer, from the front face to the back face."""
         return (*reversed(self.superstrate), *self.substrate)
 
+    @property
+    def highest_index(self) -> float:
+        """The refractive index of the densest layer."""
+        return math.sqrt(max((layer.permittivity for layer in self.layers), default=1))
+
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON values: the ``stack`` attribute of a batch."""
         return dict(json.loads(json.dumps(asdict(self))))
@@ -129,7 +134,7 @@ class Incidence:
 
     @property
     def tilt(self) -> tuple[float, float]:
-        """(kx, ky) / k0 of the incident wave, exactly zero along an axis that it doesn't lean on."""
+        """(kx, ky) / k0 of the incident wave, rounded so that cos 90° is exactly zero."""
         theta, phi = math.radians(self.theta_deg), math.radians(self.phi_deg)
         return round(math.sin(theta) * math.cos(phi), 14), round(
             math.sin(theta) * math.sin(phi), 14

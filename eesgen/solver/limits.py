@@ -1,0 +1,99 @@
+"""The mesh that a problem gets, the memory that it needs, and the refusal of what can't be done."""
+
+import math
+
+import numpy as np
+import psutil
+
+from eesgen.errors import BadInput, check_range, choose
+from eesgen.records.stack import Incidence, Stack
+from eesgen.solver.arrays import Reals, Values
+from eesgen.solver.kernel import near_radius
+from eesgen.solver.layers import SPEED_OF_LIGHT_M_S, wavenumber
+from eesgen.solver.mesh import mirror_planes
+from eesgen.units import format_frequency, format_length
+
+REFINEMENTS = {"standard": (1,), "fine": (1, 2)}
+MAX_FREQUENCIES = 20_001
+MAX_STEPS = 1024
+# LAPACK's 32-bit indices end at 46,340.
+MAX_UNKNOWNS = 46_000
+# In the densest layer at the highest frequency, and in air at the lowest.
+MAX_WAVELENGTHS, MIN_WAVELENGTHS = 8, 1e-4
+
+_LEAST_STEPS = 32
+_STEPS_PER_WAVELENGTH = 16
+
+
+def check_band(stack: Stack, period_m: float, frequency_hz: Reals) -> None:
+    check_range("The number of frequencies", len(frequency_hz), 1, MAX_FREQUENCIES)
+    check_range("The period in metres", period_m, 1e-7, 100)
+    one_wavelength_hz = SPEED_OF_LIGHT_M_S / period_m
+    lowest_hz = MIN_WAVELENGTHS * one_wavelength_hz
+    highest_hz = MAX_WAVELENGTHS * one_wavelength_hz / stack.highest_index
+    if not lowest_hz <= frequency_hz.min() <= frequency_hz.max() <= highest_hz:
+        raise BadInput(
+            f"A period of {format_length(period_m)} on this stack can be solved from "
+            f"{format_frequency(lowest_hz)} to {format_frequency(highest_hz)}. "
+            "Keep the band within that, and check the units of both."
+        )
+
+
+def subdivisions(
+    side: int, stack: Stack, period_m: float, frequency_hz: Reals, accuracy: str
+) -> list[int]:
+    """Mesh steps for each step of the geometry's raster: the standard mesh, then any finer one."""
+    touching = [
+        layers[0].permittivity if layers else 1 for layers in (stack.substrate, stack.superstrate)
+    ]
+    wavelengths = period_m * frequency_hz.max() / SPEED_OF_LIGHT_M_S * math.sqrt(sum(touching) / 2)
+    standard = math.ceil(max(_LEAST_STEPS, _STEPS_PER_WAVELENGTH * wavelengths) / side)
+    return [standard * factor for factor in REFINEMENTS[choose("accuracy", accuracy, REFINEMENTS)]]
+
+
+def memory_needed(
+    geometry: Values,
+    stack: Stack,
+    period_m: float,
+    frequency_hz: Reals,
+    incidence: Incidence,
+    accuracy: str,
+) -> int:
+    """Bytes that one worker needs for the hardest of these designs; refuses what won't fit."""
+    check_band(stack, period_m, frequency_hz)
+    split = subdivisions(geometry.shape[-1], stack, period_m, frequency_hz, accuracy)[-1]
+    steps = split * geometry.shape[-1]
+    mirrors = np.stack(mirror_planes(geometry), axis=1)
+    rooftops = _count_rooftops(geometry, split)
+    block = rooftops / 2 ** mirrors.sum(axis=1)
+    # The share of the grid that a sector spans along (x, y).
+    share = np.where(mirrors & (np.array(incidence.tilt) == 0), 0.5, 1.0)
+    unknowns, orders = rooftops * share.prod(axis=1), steps**2 * share.prod(axis=1)
+    real_or_complex = np.where(mirrors.all(axis=1), 1, 2)
+    terms, vectors = (17, 150) if incidence.theta_deg else (9, 60)
+    near = np.pi * near_radius(stack, period_m, incidence.tilt, wavenumber(frequency_hz).max()) ** 2
+    factors = 4 * block * unknowns
+    basis = 8 * real_or_complex * terms * vectors * unknowns
+    tables = 2 * 16 * real_or_complex * steps * share[:, 0] * orders
+    kernels = 160 * terms * orders + 500 * (near + 4) * len(frequency_hz)
+    needed = int((factors + basis + tables + kernels).max())
+
+    available = psutil.virtual_memory().available
+    if block.max() > MAX_UNKNOWNS or steps > MAX_STEPS or needed > available:
+        cure = "Use --accuracy standard" if accuracy == "fine" else "Use fewer pixels"
+        raise BadInput(
+            f"Too large: {block.max():,.0f} coupled unknowns on a mesh of {steps} steps a side "
+            f"need about {needed / 1e9:,.1f} GB. The limits are {MAX_UNKNOWNS:,} unknowns, "
+            f"{MAX_STEPS} steps and the {available / 1e9:,.1f} GB now free. {cure}"
+            + ("." if mirrors.all() else ", or centre the cell on two mirror planes.")
+        )
+    return needed
+
+
+def _count_rooftops(geometry: Values, split: int) -> Values:
+    """(design,): inside each metal square of the raster, and across the sides that they share."""
+    shared = sum(
+        np.count_nonzero(geometry & np.roll(geometry, 1, axis), axis=(1, 2)) for axis in (1, 2)
+    )
+    inside = 2 * split * (split - 1) * np.count_nonzero(geometry, axis=(1, 2))
+    return np.asarray(inside + split * shared, float)

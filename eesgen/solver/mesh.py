@@ -1,0 +1,137 @@
+"""Rooftop currents on a square grid, and their Floquet spectrum with mirror planes folded in.
+
+Here y runs up the rows. An x-rooftop sits on the grid line between two metal cells that are side
+by side, a y-rooftop between two that are one above the other. A leading axis of two is (x, y).
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from eesgen.solver.arrays import Indices, Mask, Values
+
+EVEN, ODD, NO_MIRROR = 1, -1, 0
+
+
+@dataclass(frozen=True)
+class Axis:
+    """The functions of one coordinate that currents are built from.
+
+    `parities` are those of the x-current about the mirror plane; the y-current has the opposite.
+    A tilted wave couples both. With one parity, negative orders repeat the positive ones.
+    """
+
+    steps: int
+    parities: tuple[int, ...]
+
+    @cached_property
+    def orders(self) -> Indices:
+        folded = self.parities in ((EVEN,), (ODD,))
+        return np.arange(0 if folded else -self.steps // 2, self.steps // 2 + 1)
+
+    @cached_property
+    def cells(self) -> Indices:
+        """The grid line, or the cell just after it, that each function stands on."""
+        count = self.steps if self.parities == (NO_MIRROR,) else self.steps // 2 + 1
+        return np.tile(np.arange(count), len(self.parities))
+
+    def transform(self, component: int, on_lines: bool) -> Values:
+        """(order, function), with orthonormal columns; zero where symmetry forbids a function."""
+        half = self.steps // 2
+        positions = np.split(self.cells + (0 if on_lines else 0.5), len(self.parities))[0]
+        phase = 2 * np.pi / self.steps * np.outer(self.orders, positions)
+        # Orders ±steps/2 are one and the same on the grid, so each counts half.
+        copies = np.where(abs(self.orders) == half, 0.5, 1.0)
+        if self.orders[0] == 0:
+            copies[1:] *= 2
+        scale = np.sqrt(copies / self.steps)[:, None]
+        if self.parities == (NO_MIRROR,):
+            return np.asarray(scale * np.exp(1j * phase))
+        images = np.select([positions > half, positions % half == 0], [0, 1], 2)
+        even = scale * np.sqrt(images) * np.cos(phase)
+        odd = scale * np.sqrt(2) * (images == 2) * np.sin(phase)
+        sign = -1 if component else 1
+        return np.hstack([even if sign * parity == EVEN else odd for parity in self.parities])
+
+
+class Unknowns(NamedTuple):
+    """The rooftops of one design, sorted by block, then component, then column."""
+
+    component: Indices
+    row: Indices
+    column: Indices
+    block_sizes: list[int]
+
+
+@dataclass(frozen=True)
+class Sector:
+    """The currents of one symmetry, and the components of the incident E that drive them."""
+
+    x: Axis
+    y: Axis
+    drives: tuple[int, ...]
+
+    @cached_property
+    def along_x(self) -> Values:
+        """(component, order, column)."""
+        return np.stack([self.x.transform(0, on_lines=True), self.x.transform(1, on_lines=False)])
+
+    @cached_property
+    def along_y(self) -> Values:
+        """(component, order, row)."""
+        return np.stack([self.y.transform(0, on_lines=False), self.y.transform(1, on_lines=True)])
+
+    @cached_property
+    def _allowed(self) -> Mask:
+        """(component, column, row)."""
+        return np.asarray(self.along_x.any(axis=1)[:, :, None] & self.along_y.any(axis=1)[:, None])
+
+    def unknowns(self, metal: Mask) -> Unknowns:
+        """A block has one parity along each axis; blocks don't couple at normal incidence."""
+        rows, columns = self.y.cells, self.x.cells[:, None]
+        neighbours = np.stack([metal[rows, columns - 1], metal[rows - 1, columns]])
+        present = np.asarray(neighbours & metal[rows, columns] & self._allowed)
+        width, height = len(columns) // len(self.x.parities), len(rows) // len(self.y.parities)
+        blocks = []
+        for left, bottom in product(range(0, len(columns), width), range(0, len(rows), height)):
+            component, column, row = np.nonzero(
+                present[:, left : left + width, bottom : bottom + height]
+            )
+            blocks.append((component, row + bottom, column + left))
+        component, row, column = np.concatenate(blocks, axis=1)
+        return Unknowns(component, row, column, [len(block[0]) for block in blocks])
+
+
+def mirror_planes(metal: Mask) -> tuple[Mask, Mask]:
+    """(..., row, column) -> whether x → −x, and y → −y, leave each cell as it is."""
+    return _same(metal, metal[..., ::-1]), _same(metal, metal[..., ::-1, :])
+
+
+def has_square_symmetry(metal: Mask) -> Mask:
+    """A mirror plane and a diagonal one make all eight."""
+    return _same(metal, metal[..., ::-1]) & _same(metal, metal.mT)
+
+
+def _same(first: Mask, second: Mask) -> Mask:
+    return np.asarray((first == second).all(axis=(-2, -1)))
+
+
+def split_by_symmetry(
+    steps: int, mirrors: Sequence[bool], tilt: Sequence[float]
+) -> tuple[Sector, ...]:
+    """A sector for each drive if a mirror plane contains the wave vector; else one for both."""
+
+    def axes(parity: int) -> tuple[Axis, Axis]:
+        x, y = (
+            Axis(steps, (NO_MIRROR,) if not mirror else (EVEN, ODD) if lean else (parity,))
+            for mirror, lean in zip(mirrors, tilt, strict=True)
+        )
+        return x, y
+
+    if axes(EVEN) == axes(ODD):
+        return (Sector(*axes(EVEN), drives=(0, 1)),)
+    return Sector(*axes(EVEN), drives=(0,)), Sector(*axes(ODD), drives=(1,))

@@ -1,0 +1,92 @@
+"""Everything that the designs of a batch share, and one design's S-parameters from it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from eesgen.records.stack import Incidence, Stack
+from eesgen.solver.arrays import Mask, Reals, Values
+from eesgen.solver.kernel import BandKernel, Lattice, band_kernel, rooftop_spectrum
+from eesgen.solver.layers import bare_stack, wavenumber
+from eesgen.solver.matrix import MatrixFiller
+from eesgen.solver.mesh import Sector, has_square_symmetry, mirror_planes, split_by_symmetry
+from eesgen.solver.sweep import sweep
+from eesgen.solver.system import Preconditioner, System
+
+_KAPPA_SHARE = 0.4
+# Below this κh the preconditioner's condition number is too much for single precision.
+_LEAST_KAPPA_STEP = 0.01
+
+
+class Problem:
+    """A stack, period, mesh, angle and band, ready for any number of designs."""
+
+    def __init__(
+        self, stack: Stack, period_m: float, steps: int, incidence: Incidence, frequency_hz: Reals
+    ) -> None:
+        self.lattice = Lattice(stack, period_m, steps, incidence.tilt)
+        self.k0 = wavenumber(frequency_hz)
+        self._sectors: dict[tuple[bool, ...], list[_PreparedSector]] = {}
+        self._kappa = max(_KAPPA_SHARE * self.k0.max(), _LEAST_KAPPA_STEP / self.lattice.step_m)
+
+        bare = bare_stack(stack, self.k0, float(np.hypot(*incidence.tilt)))
+        self._bare = np.einsum("pq,pfab->fpaqb", np.eye(2), bare.s).reshape(-1, 4, 4)
+        phi = np.radians(incidence.phi_deg)
+        te_and_tm = np.round([[-np.sin(phi), np.cos(phi)], [np.cos(phi), np.sin(phi)]], 15)
+        shapes = rooftop_spectrum(*np.outer(incidence.tilt, self.k0 * self.lattice.step_m))
+        # (frequency, port, component): the field that a port's wave puts on the rooftops and, by
+        # reciprocity, twice the wave that their mean current sends back to it.
+        self._coupling = np.einsum(
+            "pfa,pc,cf->fpac", bare.field_at_sheet, te_and_tm, shapes
+        ).reshape(-1, 4, 2)
+        # The preconditioner overrates the impedance of loops by κ/k₀ at low frequency.
+        self._weights = abs(self._coupling).max(axis=(1, 2)) * np.sqrt(
+            np.maximum(self._kappa / self.k0, 1)
+        )
+
+    def solve(self, metal: Mask) -> Values:
+        """(frequency, 4, 4) for a (steps, steps) mask whose rows run along +y."""
+        admittance = np.zeros((len(self.k0), 2, 2), complex)
+        mirrors = tuple(map(bool, mirror_planes(metal)))
+        same_both_ways = not any(self.lattice.tilt) and has_square_symmetry(metal)
+        for prepared in self._prepared(mirrors)[: 1 if same_both_ways else 2]:
+            sector, unknowns = prepared.sector, prepared.sector.unknowns(metal)
+            drives = np.array(sector.drives)
+            if (unknowns.component == drives[:, None]).any():
+                system = System(sector, prepared.kernel, unknowns)
+                admittance[:, drives[:, None], drives] = sweep(
+                    system, Preconditioner(prepared.filler, unknowns), self._weights
+                )
+        if same_both_ways:
+            admittance[:, 1, 1] = admittance[:, 0, 0]
+        return self.scattering(admittance)
+
+    def scattering(self, admittance: Values) -> Values:
+        """(frequency, 4, 4) from the mean (x, y) currents that unit (x, y) fields drive."""
+        return np.asarray(self._bare - self._coupling @ admittance @ self._coupling.mT / 2)
+
+    def _prepared(self, mirrors: tuple[bool, ...]) -> list["_PreparedSector"]:
+        if mirrors not in self._sectors:
+            self._sectors[mirrors] = [
+                _PreparedSector(sector, self.lattice, self.k0, self._kappa)
+                for sector in split_by_symmetry(self.lattice.steps, mirrors, self.lattice.tilt)
+            ]
+        return self._sectors[mirrors]
+
+
+@dataclass(frozen=True, eq=False)
+class _PreparedSector:
+    sector: Sector
+    lattice: Lattice
+    k0: Reals
+    kappa: float
+
+    @cached_property
+    def kernel(self) -> BandKernel:
+        return band_kernel(self.lattice, self.sector.x, self.sector.y, self.k0)
+
+    @cached_property
+    def filler(self) -> MatrixFiller:
+        kernel = self.lattice.positive_kernel(self.kappa, self.sector.x, self.sector.y)
+        return MatrixFiller(self.sector, kernel, single=True)

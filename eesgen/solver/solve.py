@@ -1,0 +1,91 @@
+"""The solver's entry point: geometry in, S-parameters out."""
+
+from functools import cache, lru_cache
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from threadpoolctl import ThreadpoolController
+
+from eesgen.errors import BadInput
+from eesgen.records.response import Response
+from eesgen.records.stack import NORMAL, Incidence, Stack
+from eesgen.solver.arrays import Mask, Reals
+from eesgen.solver.limits import memory_needed, subdivisions
+from eesgen.solver.mesh import has_square_symmetry
+from eesgen.solver.problem import Problem
+
+# One kernel and one preconditioner serve frequencies within this ratio.
+_BAND_RATIO = 100
+
+
+def solve(
+    geometry: ArrayLike,
+    stack: Stack,
+    period_m: float,
+    frequency_hz: ArrayLike,
+    incidence: Incidence = NORMAL,
+    accuracy: str = "standard",
+    ports: int | None = None,
+) -> Response:
+    """The response of each design, computed on one core.
+
+    `geometry` is (design, row, column) of 0 and 1, as `cells.geometry.resolve_corners` gives it.
+    `frequency_hz` may be in any order and spacing. `accuracy` "fine" solves on the standard mesh
+    and on one of half the step, and returns both. `ports` is 2 (TE alone) or 4; by default 2
+    where symmetry makes TM the same for all these designs.
+
+    The kernel is cached, so calls with one design each are nearly as quick as one with many.
+    """
+    metal = np.asarray(geometry).astype(bool)
+    frequency_hz = np.atleast_1d(np.asarray(frequency_hz, float))
+    if metal.ndim != 3 or not metal.size or metal.shape[1] != metal.shape[2] or metal.shape[1] % 2:
+        raise BadInput(f"The geometry must be (designs, even side, even side), not {metal.shape}.")
+    memory_needed(metal, stack, period_m, frequency_hz, incidence, accuracy)
+    ports = ports or count_ports(metal, incidence)
+    with _blas().limit(limits=1):
+        *standard, s = (
+            _solve_on_mesh(metal, split, stack, period_m, frequency_hz, incidence, ports)
+            for split in subdivisions(metal.shape[1], stack, period_m, frequency_hz, accuracy)
+        )
+    return Response(frequency_hz, s, *standard)
+
+
+def count_ports(geometry: Mask, incidence: Incidence) -> int:
+    """2 if TM is the same as TE for all these designs, otherwise 4."""
+    return 2 if not any(incidence.tilt) and has_square_symmetry(geometry).all() else 4
+
+
+def _solve_on_mesh(
+    metal: Mask,
+    split: int,
+    stack: Stack,
+    period_m: float,
+    frequency_hz: Reals,
+    incidence: Incidence,
+    ports: int,
+) -> NDArray[np.complex64]:
+    distinct, position = np.unique(frequency_hz, return_inverse=True)
+    band_of = np.floor(np.log(distinct[-1] / distinct) / np.log(_BAND_RATIO))
+    s = np.empty((len(metal), len(distinct), ports, ports), np.complex64)
+    for band in np.unique(band_of):
+        inside = band_of == band
+        steps = split * metal.shape[1]
+        problem = _problem(stack, period_m, steps, incidence, distinct[inside].tobytes())
+        for design, result in zip(metal, s, strict=True):
+            # Row 0 is the top, and the solver's rows run along +y.
+            mesh = design[::-1].repeat(split, axis=0).repeat(split, axis=1)
+            result[inside] = problem.solve(mesh)[:, :ports, :ports]
+    return s[:, position]
+
+
+@lru_cache(maxsize=16)
+def _problem(
+    stack: Stack, period_m: float, steps: int, incidence: Incidence, frequencies: bytes
+) -> Problem:
+    return Problem(stack, period_m, steps, incidence, np.frombuffer(frequencies))
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    """One thread is the fastest on these small matrices, and rounds the same in every worker."""
+    return ThreadpoolController()
