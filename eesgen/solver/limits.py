@@ -1,11 +1,13 @@
 """The mesh that a problem gets, the memory that it needs, and the refusal of what can't be done."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import psutil
 
 from eesgen.errors import BadInput, check_range, choose
+from eesgen.records.response import MAX_FREQUENCIES
 from eesgen.records.stack import Incidence, Stack
 from eesgen.solver.arrays import Reals, Values
 from eesgen.solver.kernel import near_radius
@@ -14,7 +16,6 @@ from eesgen.solver.mesh import mirror_planes
 from eesgen.units import format_frequency, format_length
 
 REFINEMENTS = {"standard": (1,), "fine": (1, 2)}
-MAX_FREQUENCIES = 20_001
 MAX_STEPS = 1024
 # LAPACK's 32-bit indices end at 46,340.
 MAX_UNKNOWNS = 46_000
@@ -23,6 +24,14 @@ MAX_WAVELENGTHS, MIN_WAVELENGTHS = 8, 1e-4
 
 _LEAST_STEPS = 32
 _STEPS_PER_WAVELENGTH = 16
+_CURE = "Use standard accuracy, fewer pixels, or a cell centred on two mirror planes."
+
+
+class Demand(NamedTuple):
+    """What one design asks of one core: an upper estimate of memory, a rough one of time."""
+
+    bytes: int
+    seconds: float
 
 
 def check_band(stack: Stack, period_m: float, frequency_hz: Reals) -> None:
@@ -51,15 +60,15 @@ def subdivisions(
     return [standard * factor for factor in REFINEMENTS[choose("accuracy", accuracy, REFINEMENTS)]]
 
 
-def memory_needed(
+def estimate_demand(
     geometry: Values,
     stack: Stack,
     period_m: float,
     frequency_hz: Reals,
     incidence: Incidence,
     accuracy: str,
-) -> int:
-    """Bytes that one worker needs for the hardest of these designs; refuses what won't fit."""
+) -> Demand:
+    """For the hardest of these designs. Refuses what is past the solver's limits."""
     check_band(stack, period_m, frequency_hz)
     split = subdivisions(geometry.shape[-1], stack, period_m, frequency_hz, accuracy)[-1]
     steps = split * geometry.shape[-1]
@@ -77,17 +86,25 @@ def memory_needed(
     tables = 2 * 16 * real_or_complex * steps * share[:, 0] * orders
     kernels = 160 * terms * orders + 500 * (near + 4) * len(frequency_hz)
     needed = int((factors + basis + tables + kernels).max())
-
-    available = psutil.virtual_memory().available
-    if block.max() > MAX_UNKNOWNS or steps > MAX_STEPS or needed > available:
-        cure = "Use --accuracy standard" if accuracy == "fine" else "Use fewer pixels"
+    if block.max() > MAX_UNKNOWNS or steps > MAX_STEPS:
         raise BadInput(
-            f"Too large: {block.max():,.0f} coupled unknowns on a mesh of {steps} steps a side "
-            f"need about {needed / 1e9:,.1f} GB. The limits are {MAX_UNKNOWNS:,} unknowns, "
-            f"{MAX_STEPS} steps and the {available / 1e9:,.1f} GB now free. {cure}"
-            + ("." if mirrors.all() else ", or centre the cell on two mirror planes.")
+            f"Too large: {block.max():,.0f} coupled unknowns on {steps} mesh steps a side need "
+            f"about {needed / 1e9:,.1f} GB, and the limits are {MAX_UNKNOWNS:,} and {MAX_STEPS}. "
+            + _CURE
         )
-    return needed
+    seconds = (
+        1e-12 * factors * block + 1e-9 * basis + 1e-5 * (vectors / 60) ** 3 * len(frequency_hz)
+    )
+    return Demand(needed, float(seconds.max()))
+
+
+def require_memory(demand: Demand) -> None:
+    available = psutil.virtual_memory().available
+    if demand.bytes > available:
+        raise BadInput(
+            f"Too large: one design needs about {demand.bytes / 1e9:,.1f} GB of memory, and "
+            f"{available / 1e9:,.1f} GB are free. " + _CURE
+        )
 
 
 def _count_rooftops(geometry: Values, split: int) -> Values:

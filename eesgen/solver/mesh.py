@@ -88,13 +88,14 @@ class Sector:
     @cached_property
     def _allowed(self) -> Mask:
         """(component, column, row)."""
-        return np.asarray(self.along_x.any(axis=1)[:, :, None] & self.along_y.any(axis=1)[:, None])
+        columns, rows = np.asarray(self.along_x.any(axis=1)), np.asarray(self.along_y.any(axis=1))
+        return columns[:, :, None] & rows[:, None]
 
     def unknowns(self, metal: Mask) -> Unknowns:
         """A block has one parity along each axis; blocks don't couple at normal incidence."""
         rows, columns = self.y.cells, self.x.cells[:, None]
-        neighbours = np.stack([metal[rows, columns - 1], metal[rows - 1, columns]])
-        present = np.asarray(neighbours & metal[rows, columns] & self._allowed)
+        present = np.stack([metal[rows, columns - 1], metal[rows - 1, columns]])
+        present &= metal[rows, columns] & self._allowed
         width, height = len(columns) // len(self.x.parities), len(rows) // len(self.y.parities)
         blocks = []
         for left, bottom in product(range(0, len(columns), width), range(0, len(rows), height)):

@@ -1,0 +1,1 @@
+"""Running the solver over a batch: pieces, workers and resume."""

@@ -1,0 +1,85 @@
+"""Where tasks run: this machine's cores, or a Dask cluster."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, CancelledError
+from contextlib import AbstractContextManager, contextmanager
+from itertools import islice
+from typing import Any
+
+import joblib
+import psutil
+
+from eesgen.errors import BadInput, Unmet, check_range
+
+MAX_WORKERS = 4096
+CONNECT_TIMEOUT_S = 10
+
+Task = Callable[[], Any]
+Runner = Callable[[Iterable[Task]], Iterator[Any]]
+"""Yields the tasks' results as they finish, in any order, taking only a few tasks ahead."""
+
+
+def open_workers(
+    workers: int | None = None,
+    scheduler: str | None = None,
+    bytes_each: int = 1,
+    most: int = MAX_WORKERS,
+) -> AbstractContextManager[Runner]:
+    """A runner on `workers` processes (all cores by default), or on the cluster at `scheduler`.
+
+    Fewer processes start if the free memory won't hold `bytes_each` for all of them, or if there
+    is work for at `most` so many. One process means this one.
+    """
+    if workers is not None:
+        check_range("--workers", workers, 1, MAX_WORKERS)
+    if scheduler is not None:
+        return _cluster(scheduler)
+    fitting = psutil.virtual_memory().available // bytes_each
+    return _processes(max(1, min(workers or joblib.cpu_count(), fitting, most)))
+
+
+@contextmanager
+def _processes(count: int) -> Iterator[Runner]:
+    def run(tasks: Iterable[Task]) -> Iterator[Any]:
+        parallel = joblib.Parallel(count, return_as="generator_unordered", batch_size=1)
+        yield from parallel(joblib.delayed(task)() for task in tasks)
+
+    try:
+        yield run
+    except BrokenExecutor as error:
+        raise Unmet("A worker was killed, perhaps for memory. Try fewer --workers.") from error
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[Runner]:
+    """Dask's own queue, as joblib's backend waits for ever on a task that Dask has given up."""
+    try:
+        from distributed import Client, KilledWorker, as_completed
+        from distributed.comm.core import CommClosedError
+    except ImportError:
+        raise BadInput("--scheduler needs Dask: pip install 'eesgen[cluster]'") from None
+    try:
+        client = Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise BadInput(
+            f"No Dask scheduler answers at {address}. "
+            "Start `dask scheduler` and give the address it prints, like tcp://127.0.0.1:8786."
+        ) from error
+
+    def run(tasks: Iterable[Task]) -> Iterator[Any]:
+        waiting, running = iter(tasks), as_completed(loop=client.loop)
+        while True:
+            # Counted afresh, since a batch system's workers come and go.
+            room = 2 * sum(client.nthreads().values()) + 2 - running.count()
+            running.update([client.submit(t, pure=False) for t in islice(waiting, max(room, 0))])
+            if running.is_empty():
+                return
+            yield next(running).result()
+
+    with client:
+        try:
+            yield run
+        except KilledWorker as error:
+            raise Unmet("One task killed several workers. Give them more memory.") from error
+        except (CancelledError, CommClosedError) as error:
+            raise Unmet(f"The scheduler at {address} went away. Start it again.") from error
