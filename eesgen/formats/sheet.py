@@ -1,0 +1,49 @@
+"""A contact sheet of cells, drawn with Pillow alone."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
+
+from eesgen.cells.octant import Bits
+
+METAL_COLOUR, BARE_COLOUR = "#7a3b12", "#f3ead7"
+# Marks a picture, so that it is never taken for a pattern.
+PICTURE_MARK = {"Software": "eesgen show"}
+
+_MARGIN, _LINE_HEIGHT = 12, 14
+_LEAST_SIDE = 140
+
+
+def contact_sheet(geometry: Bits, captions: Sequence[str]) -> Image.Image:
+    """(design, step, step) metal, with a caption of one or more lines under each cell."""
+    count, steps, _ = geometry.shape
+    side = steps * math.ceil(_LEAST_SIDE / steps)
+    lines = max(caption.count("\n") for caption in captions) + 1
+    width, height = side + _MARGIN, side + _MARGIN + lines * _LINE_HEIGHT
+    across = math.ceil(math.sqrt(count))
+    extent = (across * width + _MARGIN, math.ceil(count / across) * height + _MARGIN)
+    # A palette image saves several times as fast as RGB: two colours, then greys for the text.
+    pixels = np.full(extent[::-1], 255, np.uint8)
+    font = ImageFont.load_default(11)
+    for index, (metal, caption) in enumerate(zip(geometry, captions, strict=True)):
+        top, left = _MARGIN + index // across * height, _MARGIN + index % across * width
+        cell = pixels[top : top + height - _MARGIN, left : left + side]
+        cell[:side] = metal.repeat(side // steps, axis=0).repeat(side // steps, axis=1)
+        text = Image.new("L", (side, lines * _LINE_HEIGHT), 255)
+        for number, line in enumerate(caption.split("\n")):
+            ImageDraw.Draw(text).text((0, 1 + number * _LINE_HEIGHT), line, fill=2, font=font)
+        cell[side:] = np.asarray(text)
+    sheet = Image.fromarray(pixels)
+    colours = bytes.fromhex(BARE_COLOUR[1:] + METAL_COLOUR[1:])
+    sheet.putpalette(colours + np.arange(2, 256, dtype=np.uint8).repeat(3).tobytes())
+    return sheet
+
+
+def save_picture(picture: Image.Image, path: Path) -> None:
+    marks = PngImagePlugin.PngInfo()
+    for key, value in PICTURE_MARK.items():
+        marks.add_text(key, value)
+    picture.save(path, "PNG", pnginfo=marks, compress_level=3)
