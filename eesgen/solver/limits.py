@@ -79,10 +79,12 @@ def estimate_demand(
     share = np.where(mirrors & (np.array(incidence.tilt) == 0), 0.5, 1.0)
     unknowns, orders = rooftops * share.prod(axis=1), steps**2 * share.prod(axis=1)
     real_or_complex = np.where(mirrors.all(axis=1), 1, 2)
-    terms, vectors = (17, 150) if incidence.theta_deg else (9, 60)
+    terms, least_vectors = (17, 100) if incidence.theta_deg else (9, 30)
     near = np.pi * near_radius(stack, period_m, incidence.tilt, wavenumber(frequency_hz).max()) ** 2
+    # Each order near cut-off brings resonances, and so basis vectors, of its own.
+    vectors = least_vectors + 3 * near * share.prod(axis=1)
     factors = 4 * block * unknowns
-    basis = 8 * real_or_complex * terms * vectors * unknowns
+    basis = terms * vectors * (8 * real_or_complex * unknowns + 32 * vectors)
     tables = 2 * 16 * real_or_complex * steps * share[:, 0] * orders
     kernels = 160 * terms * orders + 500 * (near + 4) * len(frequency_hz)
     needed = int((factors + basis + tables + kernels).max())

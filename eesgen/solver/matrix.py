@@ -11,17 +11,16 @@ from eesgen.solver.mesh import Sector
 class MatrixFiller:
     """Sums over the orders along x once, which leaves a small product for each design."""
 
-    def __init__(self, sector: Sector, kernel: Values, single: bool) -> None:
-        """`kernel` is real, (2, 2, order y, order x). `single` halves memory and time."""
-        along_x, along_y = sector.along_x, sector.along_y
-        if single:
-            along_x, along_y, kernel = map(_single, (along_x, along_y, kernel))
+    def __init__(self, sector: Sector, kernel: Values) -> None:
+        """`kernel` is real, (2, 2, order y, order x), in the precision wanted of the matrices."""
+        is_real = np.isrealobj(sector.along_x) and np.isrealobj(sector.along_y)
+        dtype = kernel.dtype if is_real else np.result_type(kernel, np.complex64)
+        along_x, along_y = sector.along_x.astype(dtype), sector.along_y.astype(dtype)
         _, self._orders, self._rows = along_y.shape
         self._columns = along_x.shape[2]
-        self._along_y = along_y.transpose(0, 2, 1).reshape(-1, self._orders)
-        self._along_y = self._along_y.astype(np.result_type(along_x, along_y))
+        self._along_y = np.ascontiguousarray(along_y.mT).reshape(-1, self._orders)
         # (component, column, component, column, order y)
-        table = np.empty((2, self._columns) * 2 + (self._orders,), np.result_type(along_x, along_y))
+        table = np.empty((2, self._columns) * 2 + (self._orders,), dtype)
         for out, into in np.ndindex(2, 2):
             for column, weights in enumerate(along_x[out].T.conj()):
                 table[out, column, into] = (along_x[into].T * weights) @ kernel[out, into].T
@@ -39,7 +38,3 @@ class MatrixFiller:
             tests = along_y[start:stop].view(matrix.dtype)
             np.matmul(tests, sources.view(matrix.dtype).T, out=matrix[start:stop, start:])
         return matrix
-
-
-def _single(values: Values) -> Values:
-    return values.astype(np.complex64 if np.iscomplexobj(values) else np.float32)

@@ -14,6 +14,7 @@ from eesgen.solver.mesh import Sector, has_square_symmetry, mirror_planes, split
 from eesgen.solver.sweep import sweep
 from eesgen.solver.system import Preconditioner, System
 
+# The preconditioner's imaginary frequency κ, as a share of the highest k₀; tuned for speed.
 _KAPPA_SHARE = 0.4
 # Below this κh the preconditioner's condition number is too much for single precision.
 _LEAST_KAPPA_STEP = 0.01
@@ -89,4 +90,4 @@ class _PreparedSector:
     @cached_property
     def filler(self) -> MatrixFiller:
         kernel = self.lattice.positive_kernel(self.kappa, self.sector.x, self.sector.y)
-        return MatrixFiller(self.sector, kernel, single=True)
+        return MatrixFiller(self.sector, kernel.astype(np.float32))

@@ -17,7 +17,7 @@ class System:
     def __init__(self, sector: Sector, kernel: BandKernel, unknowns: Unknowns) -> None:
         self.kernel = kernel
         self.drives = list(sector.drives)
-        self._x, self._y = sector.along_x[:, None], sector.along_y[:, None]
+        self._x, self._y = sector.along_x, sector.along_y
         component, row, column, _ = unknowns
         self._grid = (2, self._y.shape[-1], self._x.shape[-1])
         self._places = np.ravel_multi_index((component, row, column), self._grid)
@@ -30,7 +30,7 @@ class System:
 
     def multiply(self, vectors: Values) -> Values:
         """(vector, unknown) -> (vector, term, unknown): the product with each smooth term."""
-        x, y, terms = self._x[:, 0], self._y[:, 0], self.kernel.terms
+        x, y, terms = self._x, self._y, self.kernel.terms
         currents = np.zeros((len(vectors), *self._grid), vectors.dtype)
         currents.reshape(len(vectors), -1)[:, self._places] = vectors
         products = np.empty((len(vectors), len(terms), len(self._places)), self.near.dtype)
@@ -76,5 +76,8 @@ class Preconditioner:
             return np.asarray(real + 1j * imaginary)
         solved = np.empty(rows.shape)
         for block, factor in self._blocks:
-            solved[:, block] = blas.strsm(1, factor, rows[:, block].T, lower=1, trans_a=transpose).T
+            # Solving from the right is the quicker of the two equivalent BLAS calls.
+            solved[:, block] = blas.strsm(
+                1, factor, rows[:, block], side=1, lower=1, trans_a=not transpose
+            )
         return solved

@@ -1,0 +1,114 @@
+"""The Galerkin projection of a system on a growing basis of currents."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from eesgen.solver.arrays import Indices, Reals, Values
+from eesgen.solver.system import Preconditioner, System
+
+# Eight Gaussian probes underrate a norm threefold once in 1,000 times, tenfold once in 10⁷.
+_PROBES = 8
+# Of the strongest residual's energy; weaker directions wait for a later round.
+_LEAST_SHARE = 1e-3
+_MATRIX_ELEMENTS_AT_ONCE = 1 << 17
+
+
+class Basis:
+    """The system is tested with a few random probes as well as with the basis.
+
+    The probes estimate the norm of the whitened residual at any frequency for next to nothing.
+    A Galerkin residual is orthogonal to the basis, so new vectors need no orthogonalisation.
+    """
+
+    def __init__(self, system: System, preconditioner: Preconditioner) -> None:
+        self._system, self._preconditioner = system, preconditioner
+        count = system.near.shape[1]
+        # The probes, then the basis: as currents, and as amplitudes of the near orders.
+        self._tests = preconditioner.to_currents(_noise(1 << count.bit_length())[:, :count])
+        self._near_tests: Values = system.near @ self._tests.T
+        self._products: list[Values] = []
+        self._terms = np.empty((len(system.kernel.terms), _PROBES, 0), complex)
+        self.enrich(preconditioner.whiten(system.near[system.drives].conj()), 0)
+
+    def __len__(self) -> int:
+        return len(self._tests) - _PROBES
+
+    def enrich(self, whitened: Values, least_norm: float) -> None:
+        """Add the leading directions among these whitened residuals."""
+        energies, mixtures = np.linalg.eigh(whitened.conj() @ whitened.T)
+        wanted = energies > max(least_norm**2, _LEAST_SHARE * energies[-1])
+        if not wanted.any():
+            return
+        directions = (mixtures[:, wanted] / np.sqrt(energies[wanted])).T @ whitened
+        vectors = self._preconditioner.to_currents(directions)
+        products = self._system.multiply(vectors).reshape(-1, vectors.shape[1])
+        self._products.append(products)
+        self._tests = np.vstack([self._tests, vectors])
+        self._near_tests = np.hstack([self._near_tests, self._system.near @ vectors.T])
+
+        count, old_tests, old = self._terms.shape
+        columns = (products @ self._tests.conj().T).reshape(len(vectors), count, -1)
+        terms = np.empty((count, len(self._tests), len(self)), complex)
+        terms[:, :old_tests, :old] = self._terms
+        terms[:, :, old:] = columns.transpose(1, 2, 0)
+        # Each term is Hermitian, so the new rows mirror the new columns.
+        terms[:, old_tests:, :old] = columns[:, :, _PROBES:old_tests].transpose(1, 0, 2).conj()
+        self._terms = terms
+
+    def solve_and_estimate(self, frequencies: Indices) -> tuple[Values, Reals]:
+        """Currents (frequency, drive, vector), and the estimated norm of each residual."""
+        incident = self._near_tests[self._system.drives].conj().T
+        currents = np.empty((len(frequencies), len(self), incident.shape[1]), complex)
+        misses = np.empty((len(frequencies), _PROBES, incident.shape[1]), complex)
+        step = _MATRIX_ELEMENTS_AT_ONCE // self._terms[0].size + 4
+        for start in range(0, len(frequencies), step):
+            part = slice(start, start + step)
+            matrices = self._project(frequencies[part])
+            currents[part] = np.linalg.solve(matrices[:, _PROBES:], incident[_PROBES:])
+            misses[part] = matrices[:, :_PROBES] @ currents[part] - incident[:_PROBES]
+        return currents.mT, np.linalg.norm(misses, axis=(1, 2))
+
+    def mean_current(self, currents: Values) -> Values:
+        """(frequency, drive, vector) -> (frequency, component, drive)."""
+        return np.asarray(self._near_tests[self._system.drives, _PROBES:] @ currents.mT)
+
+    def whitened_residuals(self, frequencies: Indices) -> Values:
+        """(frequency, row, unknown). A real system has rows for real and imaginary parts."""
+        system, kernel = self._system, self._system.kernel
+        currents = self.solve_and_estimate(frequencies)[0]
+        shape = (*currents.shape[:2], -1)
+        amplitudes = (currents @ self._near_tests[:, _PROBES:].T).reshape(*shape, 2, 1)
+        near = (kernel.near[frequencies, None] @ amplitudes).reshape(shape)
+        near[:, np.arange(len(system.drives)), system.drives] -= 1
+        smooth = (currents[..., None] * kernel.coefficients[frequencies, None, None]).reshape(shape)
+        mixture = np.concatenate([near, smooth], axis=2)
+        if np.isrealobj(system.near):
+            mixture = np.concatenate([mixture.real, mixture.imag], axis=1)
+        mixture = mixture.reshape(-1, mixture.shape[-1])
+        start = len(system.near)
+        residuals = mixture[:, :start] @ system.near.conj()
+        for products in self._products:
+            residuals += mixture[:, start : start + len(products)] @ products
+            start += len(products)
+        return self._preconditioner.whiten(residuals).reshape(
+            len(frequencies), -1, residuals.shape[1]
+        )
+
+    def _project(self, frequencies: Indices) -> Values:
+        """(frequency, test, vector)."""
+        kernel, near = self._system.kernel, self._near_tests
+        count, tests, vectors = self._terms.shape
+        blocks = kernel.near[frequencies] @ near[:, _PROBES:].reshape(-1, 2, vectors)
+        # A real matrix takes complex columns as pairs of reals, at half the cost.
+        fields = blocks.reshape(len(frequencies), -1, vectors).view(near.dtype)
+        matrices: Values = (near.conj().T @ fields).view(complex)
+        smooth = kernel.coefficients[frequencies] @ self._terms.reshape(count, -1)
+        matrices += smooth.reshape(-1, tests, vectors)
+        return matrices
+
+
+@lru_cache(maxsize=8)
+def _noise(length: int) -> Reals:
+    """Seeded, so that a design's result never depends on what was solved before it."""
+    return np.random.default_rng(0).normal(0, _PROBES**-0.5, (length, _PROBES)).T
