@@ -46,7 +46,7 @@ def parse_frequency(text: str, name: str = "frequency") -> float:
 def parse_band(text: str, name: str = "band") -> tuple[float, float]:
     """(lowest, highest) in hertz, from ``1-50GHz``, ``500MHz-2GHz`` or a single ``28GHz``."""
     match = _BAND.fullmatch(str(text))
-    if match is None:
+    if match is None or _QUANTITY.fullmatch(str(text)):
         frequency_hz = _parse(text, name, HERTZ, "1-50GHz")
         return frequency_hz, frequency_hz
     low, low_unit, high, high_unit = match.groups()

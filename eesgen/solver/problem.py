@@ -45,6 +45,9 @@ class Problem:
         self._weights = abs(self._coupling).max(axis=(1, 2)) * np.sqrt(
             np.maximum(self._kappa / self.k0, 1)
         )
+        if any(incidence.tilt):
+            # A tilt couples loops to charges, which the preconditioner doesn't know of.
+            self._weights *= 2
 
     def solve(self, metal: Mask) -> Values:
         """(frequency, 4, 4) for a (steps, steps) mask whose rows run along +y."""

@@ -1,0 +1,121 @@
+"""The fast sweep against dense solves, and the entry point's promises."""
+
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from eesgen.cells import octant
+from eesgen.cells.geometry import resolve_corners
+from eesgen.errors import BadInput
+from eesgen.records.stack import NORMAL, REFERENCE_STACK, Incidence, Layer, Stack
+from eesgen.solver import sweep
+from eesgen.solver.limits import estimate_demand
+from eesgen.solver.problem import Problem
+from eesgen.solver.solve import solve
+
+BAND = np.linspace(1e9, 50e9, 197)
+
+
+def dense(geometry, stack, frequency_hz, incidence):
+    """Every rooftop, the exact kernel at each frequency, and no symmetry or interpolation."""
+    metal, steps = geometry[::-1].astype(bool), len(geometry)
+    problem = Problem(stack, 4.5e-3, steps, incidence, frequency_hz)
+    component, row, column = np.nonzero([metal & np.roll(metal, 1, axis) for axis in (1, 0)])
+    # Positions in half steps.
+    x, y = 2 * column + component, 2 * row + 1 - component
+    orders = np.arange(-steps // 2, steps // 2 + 1)
+    phases = np.exp(-1j * np.pi / steps * np.outer(np.arange(2 * steps), orders)) / steps
+    phases[:, [0, -1]] /= 2
+    incident = (component[:, None] == [0, 1]) / steps
+    admittances = []
+    for k0 in problem.k0:
+        spectrum = problem.lattice.folded(np.array(1j * k0), orders, orders[:, None])
+        kernel = (
+            phases @ (spectrum + problem.lattice.resistance(orders, orders[:, None])) @ phases.T
+        )
+        matrix = kernel[component[:, None], component, y[:, None] - y, x[:, None] - x]
+        admittances.append(incident.T @ np.linalg.solve(matrix, incident))
+    return problem.scattering(np.array(admittances))
+
+
+@pytest.mark.parametrize(
+    ("cell", "stack", "angles"),
+    [
+        ("symmetric", REFERENCE_STACK, (0, 0)),
+        ("symmetric", REFERENCE_STACK, (30, 0)),
+        ("symmetric", replace(REFERENCE_STACK, ground=True), (45, 45)),
+        ("symmetric", Stack((Layer(6.3, 0.02, 4e-3),), sheet_resistance_ohm=3), (0, 0)),
+        ("hook", Stack(), (0, 0)),
+        ("hook", REFERENCE_STACK, (60, 200)),
+    ],
+    ids=str,
+)
+def test_sweep_matches_dense_solves(request, s_of, cell, stack, angles):
+    geometry, incidence = request.getfixturevalue(cell), Incidence(*angles)
+    s = s_of(geometry, stack, BAND, incidence)
+    sharpest = abs(np.diff(s, 2, axis=0)).max(axis=(1, 2)).argmax() + 1
+    checked = [1, 50, 140, sharpest]
+    np.testing.assert_allclose(
+        s[checked], dense(geometry, stack, BAND[checked], incidence), atol=3e-4
+    )
+
+
+def test_sweep_misses_no_sharp_resonance_of_lossless_cells(monkeypatch):
+    codes = np.random.default_rng(4).integers(0, 2**55, 8, np.uint64)
+    geometry, stack = resolve_corners(octant.decode(codes, 19)), Stack((Layer(10.2, 0, 0.2e-3),))
+    band = np.linspace(1e9, 50e9, 2001)
+    s = solve(geometry, stack, 4.5e-3, band).s
+    assert abs(np.diff(s, axis=1)).max() > 0.5
+    monkeypatch.setattr(sweep, "TOLERANCE", sweep.TOLERANCE / 100)
+    np.testing.assert_allclose(s, solve(geometry, stack, 4.5e-3, band).s, atol=2e-3)
+
+
+@pytest.mark.parametrize("theta", [0, 40])
+def test_a_band_of_four_decades_in_any_order_equals_single_frequencies(s_of, symmetric, theta):
+    band = np.array([50e9, 7e6, 1e9, 3e7, 1e9, 6e8, 20e9])
+    singles = [s_of(symmetric, REFERENCE_STACK, f, Incidence(theta))[0] for f in band]
+    np.testing.assert_allclose(
+        s_of(symmetric, REFERENCE_STACK, band, Incidence(theta)), singles, atol=5e-4
+    )
+
+
+def test_a_design_does_not_depend_on_its_batch(symmetric):
+    together = solve(np.stack([1 - symmetric, symmetric]), REFERENCE_STACK, 4.5e-3, BAND).s
+    alone = solve(symmetric[None], REFERENCE_STACK, 4.5e-3, BAND).s
+    np.testing.assert_array_equal(together[1:], alone)
+
+
+def test_two_ports_only_where_tm_is_the_same(symmetric, hook):
+    def ports(geometry, incidence=NORMAL):
+        return solve(geometry[None], Stack(), 4.5e-3, 1e10, incidence).s.shape[-1]
+
+    stretched = symmetric.copy()
+    stretched[[0, -1]] = 1 - stretched[[0, -1]]
+    assert [ports(symmetric), ports(symmetric, Incidence(1)), ports(hook)] == [2, 4, 4]
+    assert ports(stretched) == 4
+
+
+def test_fine_accuracy_halves_the_step(symmetric):
+    fine = solve(symmetric[None], REFERENCE_STACK, 4.5e-3, BAND, accuracy="fine")
+    doubled = symmetric.repeat(2, 0).repeat(2, 1)
+    np.testing.assert_array_equal(fine.s, solve(doubled[None], REFERENCE_STACK, 4.5e-3, BAND).s)
+    standard = solve(symmetric[None], REFERENCE_STACK, 4.5e-3, BAND)
+    assert standard.refinement_change is None
+    assert fine.refinement_change[0] == abs(fine.s - standard.s).max() > 0
+
+
+@pytest.mark.parametrize(("pixels", "mirrored"), [(64, True), (32, False)])
+def test_the_promised_sizes_are_within_the_limits(pixels, mirrored):
+    geometry = np.ones((1, 4 * pixels, 4 * pixels), bool)
+    geometry[0, 1, 2] = mirrored
+    demand = estimate_demand(geometry, REFERENCE_STACK, 4.5e-3, BAND, NORMAL, "standard")
+    assert 4e9 < demand.bytes < 8e9
+
+
+def test_a_problem_that_outgrows_the_free_memory_is_refused(monkeypatch, symmetric):
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=10**8))
+    with pytest.raises(BadInput, match=r"needs about \d\.\d GB.*0\.1 GB are free"):
+        solve(np.ones((1, 200, 200)), Stack(), 4.5e-3, BAND)
+    assert np.isfinite(solve(symmetric[None], Stack(), 4.5e-3, BAND).s).all()

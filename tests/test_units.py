@@ -1,0 +1,83 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from eesgen.errors import BadInput
+from eesgen.records.materials import MATERIALS
+from eesgen.records.stack import Incidence, Layer, Stack
+from eesgen.units import format_frequency, format_length, parse_band, parse_frequency, parse_length
+
+
+@pytest.mark.parametrize(
+    "text", ["0.254mm", "254 um", "254µm", "254μm", "10MIL", ".01 in", "2.54e-4m", " 0.254 Mm "]
+)
+def test_every_spelling_of_a_length_is_the_same_float(text):
+    assert parse_length(text) == 0.000254
+
+
+@pytest.mark.parametrize(
+    "text", ["0.5-2GHz", "500MHz-2GHz", "500 - 2000 mhz", "0.5–2 GHz", "5e-1-2GHz", "0.5 to 2GHz"]
+)
+def test_bands(text):
+    assert parse_band(text) == (0.5e9, 2e9)
+
+
+def test_one_frequency_is_a_band():
+    assert parse_band("2.8e-2THz") == (28e9, 28e9)
+
+
+@pytest.mark.parametrize(
+    ("parse", "text", "cure"),
+    [
+        (parse_length, "4.5", "no unit.*4.5mm"),
+        (parse_length, 0.0045, "no unit"),
+        (parse_length, "4.5GHz", "unknown unit"),
+        (parse_length, "4,5mm", "4.5mm"),
+        (parse_length, "0mm", "above zero"),
+        (parse_length, "1e999mm", "finite"),
+        (parse_band, "1-50", "1-50GHz"),
+        (parse_band, "50-1GHz", "1GHz-50GHz"),
+        (parse_band, "0-50GHz", "above zero"),
+        (Layer.parse, "FR4", "material and a thickness"),
+        (Layer.parse, "FR4:-1mm", "above zero"),
+        (Layer.parse, "RO4003:1mm", "Did you mean RO4003C"),
+        (Layer.parse, "0.5:1mm", "permittivity must be from 1"),
+        (Layer.parse, "nan:1mm", "permittivity"),
+        (Layer.parse, "3,-0.01:1mm", "loss tangent"),
+        (Stack.from_dict, {"substrate": 3}, "damaged"),
+        (Incidence.from_dict, [30], "damaged"),
+    ],
+)
+def test_bad_text_names_the_cure(parse, text, cure):
+    with pytest.raises(BadInput, match=cure):
+        parse(text)
+
+
+@given(st.floats(1e-9, 1e3), st.floats(1, 1e15))
+def test_formatted_quantities_read_back(length_m, frequency_hz):
+    assert parse_length(format_length(length_m)) == pytest.approx(length_m, rel=1e-5)
+    assert parse_length(f"{length_m!r}m") == length_m
+    assert parse_frequency(format_frequency(frequency_hz)) == pytest.approx(frequency_hz, rel=1e-4)
+
+
+@given(st.text("0123456789.e-+,: mGHzµFR٣", max_size=14))
+def test_any_text_is_read_or_refused(text):
+    try:
+        low, high = parse_band(text)
+        assert 0 < low <= high
+    except BadInput as error:
+        assert "GHz" in str(error) or "reversed" in str(error)
+
+
+def test_a_layer_is_named_or_given_by_its_numbers():
+    assert Layer.parse("rogers ro4003c:8mil") == Layer(3.55, 0.0027, 203.2e-6, "RO4003C")
+    assert Layer.parse("3.55, 0.0027:0.203mm") == Layer(3.55, 0.0027, 203e-6)
+    assert Layer.parse("2:1mm") == Layer(2, 0, 1e-3)
+    assert Layer.parse("RT/duroid 5880:1mm").material == "RT5880"
+
+
+def test_a_stack_survives_storage_and_printing():
+    layers = tuple(Layer.parse(f"{material.name}:50um") for material in MATERIALS)
+    stack = Stack(layers, (Layer(2.5, 0.01, 1e-3),), ground=True, sheet_resistance_ohm=2)
+    assert Stack.from_dict(stack.to_dict()) == stack
+    assert tuple(Layer.parse(str(layer)) for layer in stack.layers) == stack.layers
