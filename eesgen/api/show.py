@@ -15,7 +15,7 @@ from eesgen.errors import BadInput
 from eesgen.files import PathLike, atomic_file, check_output
 from eesgen.formats.names import design_names, name_in, rows_named
 from eesgen.formats.sheet import contact_sheet, save_picture
-from eesgen.formats.touchstone import lighting, read_response
+from eesgen.formats.touchstone import lighting, read_result
 from eesgen.records.batch import Batch
 from eesgen.records.labels import label_texts
 from eesgen.records.progress import Progress, silent
@@ -125,7 +125,7 @@ def _with_curves(
 ) -> tuple[Image.Image, list[str]]:
     from eesgen.formats import plots
 
-    responses = [read_response(path, ports, *lighting(shown)) for path in results]
+    responses = [read_result(path, ports, *lighting(shown)) for path in results]
     targets = [_panel_of(path, design_names(shown.patterns)) for path in results]
     figure, panels = plots.curves_figure(shown, titles)
     remarks = []

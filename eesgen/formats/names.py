@@ -10,6 +10,9 @@ from eesgen.cells import octant
 from eesgen.cells.octant import Bits
 from eesgen.records.batch import Batch
 
+INDEX_FILE = "eesgen-index.csv"
+CURVES_SUFFIX = ".curves.csv"
+
 _NAME = re.compile(r"(?<![0-9])(\d{1,4})[:_](0x|h)([0-9a-f]{1,16})(?![0-9a-z])", re.IGNORECASE)
 _PIXELS_AT_ONCE = 1 << 24
 

@@ -12,17 +12,18 @@ from numpy.typing import NDArray
 
 from eesgen.errors import BadInput, choose
 from eesgen.formats.text import check_file
+from eesgen.records import response
 from eesgen.records.batch import Batch
 from eesgen.records.stack import Incidence, Stack
 
-PORT_NAMES = ("front-TE", "back-TE", "front-TM", "back-TM")
+PORT_NAMES = tuple(name.replace(" ", "-") for name in response.PORT_NAMES)
 FREE_SPACE_OHM = 376.730313
 SUFFIXES = (".s1p", ".s2p", ".s4p", ".ts")
 MAX_BYTES = 100_000_000
 
 
 @dataclass(frozen=True)
-class Response:
+class Result:
     """`s` is (frequency, 4, 4) in eesgen's port order, and NaN for the ports that a file lacks.
 
     `remark` says what was done about a reference impedance other than the wave's.
@@ -82,9 +83,9 @@ def touchstone_text(
     return "\n".join(lines) + "\n" + str(record * len(s) % tuple(numbers)) + end
 
 
-def read_response(
+def read_result(
     path: Path, ports: str | None = None, theta_deg: float = 0, ground: bool = False
-) -> Response:
+) -> Result:
     """`ports`, such as `front-TE,front-TM`, says what the file's ports are, in its order."""
     # Not Network(path), which would try to unpickle the file.
     from skrf.io.touchstone import Touchstone
@@ -112,7 +113,7 @@ def read_response(
     s, remark = _to_wave_impedance(file, s, wave_impedances(theta_deg)[order])
     full = np.full((len(s), 4, 4), complex(np.nan, np.nan))
     full[:, np.array(order)[:, None], order] = s
-    return Response(np.asarray(frequency_hz, np.float64), full, remark)
+    return Result(np.asarray(frequency_hz, np.float64), full, remark)
 
 
 def _given_ports(ports: str) -> list[int]:
