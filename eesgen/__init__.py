@@ -15,7 +15,10 @@ __version__ = "0.1.0"
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 if TYPE_CHECKING:
+    from eesgen.api.compare import compare
+    from eesgen.api.attach import attach
     from eesgen.api.evaluate import evaluate
+    from eesgen.api.export import export
     from eesgen.api.inputs import load
     from eesgen.api.sample import sample
     from eesgen.api.show import show
@@ -28,7 +31,10 @@ __all__ = [
     "Batch",
     "EesgenError",
     "Unmet",
+    "compare",
+    "attach",
     "evaluate",
+    "export",
     "load",
     "sample",
     "show",

@@ -11,7 +11,7 @@ import typer
 from eesgen import __version__
 from eesgen.errors import EesgenError
 
-COMMANDS = ("sample", "train", "evaluate", "simulate", "show")
+COMMANDS = ("sample", "train", "evaluate", "compare", "simulate", "export", "attach", "show")
 INTERRUPTED = 130
 
 

@@ -39,3 +39,10 @@ def print_table(rows: Sequence[Sequence[object]]) -> None:
     for first, *others in cells:
         padded = (cell.rjust(width) for cell, width in zip(others, widths[1:], strict=True))
         print("  ".join([first.ljust(widths[0]), *padded]).rstrip())
+
+
+def figure_text(value: float | None) -> str:
+    """A count in full, anything else to four decimals, and nothing for None."""
+    if value is None:
+        return ""
+    return f"{value:,.0f}" if isinstance(value, int) or value >= 100 else f"{value:.4f}"

@@ -2,8 +2,9 @@
 
 import hashlib
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 import onnxruntime
@@ -23,6 +24,14 @@ MAX_INPUT_WIDTH = 4096
 _ROWS_PER_RUN = 2048
 
 
+class Draws(Protocol):
+    """Anything that gives logits for fresh noise: a generator file, or a network in training."""
+
+    def draw(
+        self, random: np.random.Generator, count: int, condition: Floats | None = None
+    ) -> Floats: ...
+
+
 @dataclass(frozen=True, eq=False)
 class Generator:
     name: str
@@ -30,7 +39,8 @@ class Generator:
     metadata: Metadata
     latent: int
     condition_width: int
-    session: onnxruntime.InferenceSession
+    session: onnxruntime.InferenceSession = field(repr=False)
+    content: bytes = field(repr=False)
 
     def run(self, noise: Floats, condition: Floats | None = None) -> Floats:
         """(batch, latent) and, if conditional, (batch, width) -> the logits."""
@@ -61,8 +71,10 @@ class Generator:
         return None if classes is None else np.eye(self.condition_width, dtype=np.float32)[classes]
 
 
-def load_generator(path: PathLike) -> Generator:
-    file = Path(path)
+def load_generator(model: PathLike | Generator) -> Generator:
+    if isinstance(model, Generator):
+        return model
+    file = Path(model)
     if not file.is_file():
         raise BadInput(f"There is no model file {file}. `eesgen train` writes DIR/generator.onnx.")
     if file.stat().st_size > MAX_FILE_BYTES:
@@ -94,7 +106,8 @@ def open_generator(content: bytes, name: str) -> Generator:
         ) from None
     metadata = Metadata.from_text(text, name)
     latent, width = _input_widths(session, metadata, name)
-    return Generator(name, hashlib.sha256(content).hexdigest(), metadata, latent, width, session)
+    sha256 = hashlib.sha256(content).hexdigest()
+    return Generator(name, sha256, metadata, latent, width, session, content)
 
 
 def usable_cores() -> int:

@@ -1,0 +1,147 @@
+"""Training sets of cells: what `--data`, `--size` and `--classes` ask for."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eesgen.api.inputs import Designs, load_each
+from eesgen.api.protocols import cell_protocol
+from eesgen.cells import octant
+from eesgen.cells.classes import CLASS_NAMES, classify_codes
+from eesgen.cells.geometry import corner_rule
+from eesgen.cells.octant import Codes
+from eesgen.cells.space import LARGEST_LISTED, space_size
+from eesgen.errors import BadInput, choose
+from eesgen.generator.metadata import Metadata
+from eesgen.records.batch import Batch
+from eesgen.records.labels import UNLABELLED, label_texts
+from eesgen.sampling.standard_cells import standard_codes
+from eesgen.training.cell_task import cell_output, cell_task
+from eesgen.training.recipe import Recipe
+from eesgen.training.task import Task, TrainingSet
+
+MAX_ROWS = 10_000_000
+# Past some hundred passes over a small set, a generator only learns it by heart.
+_ROWS_PER_STEP, _FEWEST_STEPS = 2.5, 500
+
+
+@dataclass(frozen=True)
+class Cells:
+    """The user's batches, each with codes; none means the standard set of that size."""
+
+    batches: Sequence[Batch]
+    size: int
+    corners: str
+    conditional: bool
+
+    def codes(self) -> Codes:
+        if not self.batches:
+            return standard_codes(self.size)
+        return np.unique(np.concatenate([batch.codes for batch in self.batches]))
+
+
+def cell_training_set(
+    data: Sequence[Designs],
+    size: int | None,
+    classes: str | None,
+    conditional: bool,
+    corners: str | None,
+    invert: bool = False,
+) -> TrainingSet:
+    batches = [_with_codes(batch) for batch in load_each(data, invert=invert) if len(batch)]
+    if data and not batches:
+        raise BadInput("--data holds no designs.")
+    sizes = sorted({batch.size for batch in batches} | ({size} if size is not None else set()))
+    if len(sizes) > 1:
+        raise BadInput(f"A generator makes one size, but this asks for {sizes}. Use one size.")
+    size = sizes[0] if sizes else 9
+    octant.check_size(size)
+    if sum(map(len, batches)) > MAX_ROWS:
+        raise BadInput(f"--data is past the limit of {MAX_ROWS:,} designs. Give fewer.")
+    rules = {batch.corners for batch in batches} or {"open"}
+    if corners is None and len(rules) > 1:
+        raise BadInput("--data mixes open and joined corners. Choose one with --corners.")
+    cells = Cells(batches, size, corner_rule(corners or rules.pop()), conditional)
+    return CLASS_SETS[choose("--classes", str(classes or 2), CLASS_SETS)](cells)
+
+
+def _by_rule(cells: Cells) -> TrainingSet:
+    codes = cells.codes()
+    classes = classify_codes(codes, cells.size, cells.corners)
+    if cells.conditional and classes.min() == classes.max():
+        raise BadInput(f"--data holds only {CLASS_NAMES[classes[0]]} cells. Add --unconditional.")
+    return _classed_set(cells, codes, classes, CLASS_NAMES[:2], "rule", {})
+
+
+def _by_label(cells: Cells) -> TrainingSet:
+    if not cells.conditional:
+        raise BadInput("--classes labels is conditional. Leave out --unconditional.")
+    label_of: dict[int, str] = {}
+    for batch in cells.batches:
+        if batch.attributes.get("label_verified") == 0:
+            raise BadInput(
+                f"The labels of {batch.path or 'a batch'} are only what a generator was asked for. "
+                "Add the true ones with `eesgen attach --labels`."
+            )
+        for code, label in zip(batch.codes.tolist(), label_texts(batch), strict=True):
+            if label and label_of.setdefault(code, label) != label:
+                raise BadInput(
+                    f"{octant.code_to_text(code, cells.size)} is labelled both "
+                    f"{label_of[code]!r} and {label!r}. Attach one of them to both batches."
+                )
+    codes = np.array(sorted(label_of), np.uint64)
+    names, classes = np.unique([label_of[code] for code in codes.tolist()], return_inverse=True)
+    if not 2 <= len(names) <= UNLABELLED:
+        raise BadInput(
+            f"--classes labels needs --data with 2 to {UNLABELLED} labels, and this has "
+            f"{len(names)}. Add them with `eesgen attach FILE --labels FILE.csv`."
+        )
+    defaults = {"wrong_label_weight": 0.5}
+    return _classed_set(cells, codes, classes, tuple(names.tolist()), "labels", defaults)
+
+
+CLASS_SETS: Mapping[str, Callable[[Cells], TrainingSet]] = {"2": _by_rule, "labels": _by_label}
+
+
+def _classed_set(
+    cells: Cells,
+    codes: Codes,
+    classes: NDArray[Any],
+    names: tuple[str, ...],
+    scheme: str,
+    defaults: Mapping[str, Any],
+) -> TrainingSet:
+    metadata = Metadata(
+        size=cells.size,
+        output="octant",
+        condition="classes" if cells.conditional else "none",
+        classes=names if cells.conditional else (),
+        scheme=scheme,
+        corners=cells.corners,
+        class_shares=tuple(np.bincount(classes, minlength=len(names)) / len(classes)),
+        training_codes=None if len(codes) == space_size(cells.size) else codes,
+    )
+
+    def task(recipe: Recipe) -> Task:
+        described = replace(metadata, output=cell_output(recipe))
+        return cell_task(codes, classes, described, recipe, cell_protocol(described).measure)
+
+    kind = "small cells" if cells.size <= LARGEST_LISTED else "large cells"
+    name = "own" if cells.batches else f"ees{cells.size}"
+    found = TrainingSet(name, kind, (codes, classes, np.array(names)), task, defaults)
+    if not cells.batches:
+        return found
+    enough = max(_FEWEST_STEPS, round(len(codes) / _ROWS_PER_STEP))
+    return replace(found, defaults={**defaults, "steps": min(found.recipe({}).steps, enough)})
+
+
+def _with_codes(batch: Batch) -> Batch:
+    if "codes" not in batch.columns:
+        raise BadInput(
+            f"{batch.path or '--data'} has cells without an octant code. A generator learns "
+            "cells with 8-fold symmetry and an odd size from 3 to 19."
+        )
+    return batch

@@ -1,0 +1,101 @@
+"""What `train` and `compare` are asked to do, and how that is kept for `--resume`."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from eesgen.api.inputs import Designs
+from eesgen.errors import BadInput
+from eesgen.files import PathLike, stored_settings
+
+if TYPE_CHECKING:
+    from eesgen.training.task import TrainingSet
+
+_MODULES_OF_EXTRA = {"train": ("torch", "onnx", "onnxscript"), "experiments": ("torch", "sklearn")}
+
+
+def require_extra(extra: str, purpose: str) -> None:
+    if not all(map(find_spec, _MODULES_OF_EXTRA[extra])):
+        raise BadInput(
+            f"{purpose} needs PyTorch and the rest of the extra `{extra}`. "
+            f'In the eesgen checkout, run: pip install ".[{extra}]"'
+        )
+
+
+@dataclass(frozen=True)
+class Request:
+    """None stands for the default. `settings` are fields of the recipe."""
+
+    data: list[Designs] | None = None
+    data_dir: PathLike | None = None
+    size: int | None = None
+    classes: str | None = None
+    unconditional: bool | None = None
+    corners: str | None = None
+    invert: bool | None = None
+    init: PathLike | None = None
+    methods: list[str] | None = None
+    seeds: int | None = None
+    seed: int | None = None
+    device: str | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict)
+
+    def to_json(self) -> dict[str, Any]:
+        """With absolute paths, so that the run resumes from any folder."""
+
+        def absolute(source: object) -> str | None:
+            if not isinstance(source, str | os.PathLike):
+                return None
+            return str(Path(source).absolute() if Path(source).exists() else source)
+
+        return vars(self) | {
+            "data": self.data and [path for path in map(absolute, self.data) if path],
+            "data_dir": absolute(self.data_dir),
+            "init": absolute(self.init),
+            "settings": dict(self.settings),
+        }
+
+    def resumed(self, output: PathLike | None) -> tuple["Request", dict[str, Any]]:
+        """This request with its gaps filled from the unfinished run's, and that one as stored."""
+        if output is None:
+            raise BadInput("--resume needs the -o of the unfinished run.")
+        stored = stored_settings(output).get("request")
+        if not isinstance(stored, dict) or stored.keys() - {each.name for each in fields(self)}:
+            raise BadInput(f"The unfinished work on {output} is no training. Check -o.")
+        given = {name: value for name, value in vars(self).items() if value is not None}
+        given["settings"] = {**stored.get("settings", {}), **self.settings}
+        return replace(self, **(stored | given)), stored
+
+    def training_set(self) -> "TrainingSet":
+        from eesgen.api.cell_data import cell_training_set
+        from eesgen.experiments.datasets import DATASETS, experiment_set
+
+        data = self.data or []
+        named = [source for source in data if isinstance(source, str) and source in DATASETS]
+        if not named:
+            conditional, invert = not self.unconditional, bool(self.invert)
+            return cell_training_set(
+                data, self.size, self.classes, conditional, self.corners, invert
+            )
+        if len(data) > 1 or self.corners or self.classes not in (None, "labels"):
+            raise BadInput(f"--data {named[0]} takes no other data, corners or classes but labels.")
+        conditional = self.classes == "labels" and not self.unconditional
+        return experiment_set(named[0], self.data_dir, self.size, conditional)
+
+
+def given_settings(settings: Mapping[str, Any] | None, **named: Any) -> dict[str, Any]:
+    return {
+        **(settings or {}),
+        **{name: value for name, value in named.items() if value is not None},
+    }
+
+
+def parse_settings(pairs: Iterable[str] | None) -> dict[str, str]:
+    """`["rate=1e-4"]` -> `{"rate": "1e-4"}`."""
+    for pair in pairs or ():
+        if "=" not in pair:
+            raise BadInput(f"Can't read the setting {pair!r}. Write it like rate=1e-4.")
+    return dict(pair.split("=", 1) for pair in pairs or ())

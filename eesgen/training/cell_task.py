@@ -1,0 +1,58 @@
+"""Learning to draw cells."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from eesgen.cells import octant
+from eesgen.cells.octant import Codes
+from eesgen.generator.metadata import Metadata
+from eesgen.generator.model import Draws
+from eesgen.training.recipe import Recipe
+from eesgen.training.spanning import SpanningGuide
+from eesgen.training.task import PenaltyMaker, Task
+
+# What steers a conditional generator toward its class, beside the discriminator.
+_GUIDES: Mapping[str, tuple[PenaltyMaker, ...]] = {"rule": (SpanningGuide,)}
+
+
+def cell_output(recipe: Recipe) -> str:
+    return "quadrant" if recipe.arch == "conv" else "octant"
+
+
+def cell_task(
+    codes: Codes,
+    classes: NDArray[np.uint8],
+    metadata: Metadata,
+    recipe: Recipe,
+    measure: Callable[[Draws], Mapping[str, float]],
+) -> Task:
+    """`classes` indexes `metadata.classes`, and is used if the generator is conditional."""
+    bits = octant.codes_to_bits(codes, metadata.size)
+    if metadata.output == "quadrant":
+        bits = bits.take(octant.bit_of_quadrant(metadata.size), axis=1)
+    conditional = metadata.condition == "classes"
+    labels = torch.tensor(classes).long()
+    return Task(
+        stored=torch.from_numpy(bits),
+        to_real=lambda stored: stored * 2.0 - 1,
+        to_fake=partial(to_pixels, sharpness=recipe.sharpness),
+        metadata=metadata,
+        measure=measure,
+        live=("accuracy", "distinct", "coverage", "KL"),
+        conditions=torch.eye(len(metadata.classes))[labels] if conditional else None,
+        weights=1 / labels.bincount()[labels] if conditional and recipe.balance else None,
+        guides=_GUIDES.get(metadata.scheme, ()) if conditional and recipe.guide_weight else (),
+    )
+
+
+def to_pixels(logits: Tensor, sharpness: float) -> Tensor:
+    """±1, as real cells are, with the gradient of a tanh; at sharpness 0, the paper's sigmoid."""
+    if not sharpness:
+        return (logits / 2).tanh()
+    soft = (logits * sharpness).tanh()
+    return logits.detach().sign() + (soft - soft.detach())

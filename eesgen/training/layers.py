@@ -1,0 +1,122 @@
+"""The layers of each architecture. Generators start from a vector, and critics end in one."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from torch import Tensor, nn
+
+from eesgen.training.randomness import Randomness
+from eesgen.training.recipe import Recipe
+
+Shape = tuple[int, ...]
+
+
+def leaky() -> nn.Module:
+    return nn.LeakyReLU(0.2)
+
+
+def perceptron(widths: Sequence[int]) -> nn.Sequential:
+    """Linear layers through these widths, with none but the last left unbent."""
+    layers = [part for pair in pairwise(widths) for part in (nn.Linear(*pair), leaky())]
+    return nn.Sequential(*layers[:-1])
+
+
+@dataclass(frozen=True)
+class Layers:
+    """`generator(shape, heads, recipe)` gives the width of the first layer and all that follows.
+
+    `critic(shape, packing, recipe, random)` maps (pack, packing × values) to features.
+    """
+
+    generator: Callable[[Shape, int, Recipe], tuple[int, nn.Sequential]]
+    critic: Callable[[Shape, int, Recipe, Randomness], tuple[nn.Sequential, int]]
+
+
+def layers_for(shape: Shape, recipe: Recipe) -> Layers:
+    if recipe.arch != "conv":
+        return Layers(_dense_generator, _dense_critic)
+    if len(shape) == 2:
+        return Layers(_quadrant_generator, _quadrant_critic)
+    return Layers(_image_generator, _image_critic)
+
+
+class _Dropout(nn.Module):
+    """As torch's, but drawing from the run's own stream."""
+
+    def __init__(self, share: float, random: Randomness) -> None:
+        super().__init__()
+        self.share, self.random = share, random
+
+    def forward(self, values: Tensor) -> Tensor:
+        return values * ((self.random.uniform(*values.shape) >= self.share) / (1 - self.share))
+
+
+def _dense_generator(shape: Shape, heads: int, recipe: Recipe) -> tuple[int, nn.Sequential]:
+    widths = recipe.generator_widths
+    return widths[0], nn.Sequential(leaky(), *perceptron([*widths, heads * math.prod(shape)]))
+
+
+def _dense_critic(
+    shape: Shape, packing: int, recipe: Recipe, random: Randomness
+) -> tuple[nn.Sequential, int]:
+    body = nn.Sequential()
+    for depth, pair in enumerate(pairwise([packing * math.prod(shape), *recipe.critic_widths])):
+        body.extend([nn.Linear(*pair), leaky()])
+        if depth and recipe.dropout:
+            body.append(_Dropout(recipe.dropout, random))
+    return body, recipe.critic_widths[-1]
+
+
+def _quadrant_generator(shape: Shape, heads: int, recipe: Recipe) -> tuple[int, nn.Sequential]:
+    channels = recipe.generator_widths
+    body = nn.Sequential(nn.Unflatten(1, (channels[0], *shape)))
+    for before, after in pairwise([*channels, heads]):
+        body.extend([leaky(), nn.Conv2d(before, after, 3, padding=1)])
+    return channels[0] * math.prod(shape), body
+
+
+def _quadrant_critic(
+    shape: Shape, packing: int, recipe: Recipe, random: Randomness
+) -> tuple[nn.Sequential, int]:
+    body = nn.Sequential(nn.Unflatten(1, (packing, *shape)))
+    for before, after in pairwise([packing, *recipe.critic_widths]):
+        body.extend([nn.Conv2d(before, after, 3, padding=1), leaky()])
+    return body.append(nn.Flatten()), recipe.critic_widths[-1] * math.prod(shape)
+
+
+def _coarsest(side: int, halvings: int) -> tuple[int, tuple[int, int, int, int]]:
+    """The side after halving, and the margins that bring the image to a side that halves evenly."""
+    coarse = math.ceil(side / 2**halvings)
+    spare = coarse * 2**halvings - side
+    return coarse, (spare // 2, spare - spare // 2, spare // 2, spare - spare // 2)
+
+
+class _Crop(nn.Module):
+    def __init__(self, start: int, side: int) -> None:
+        super().__init__()
+        self.kept = slice(start, start + side)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return images[:, :, self.kept, self.kept]
+
+
+def _image_generator(shape: Shape, heads: int, recipe: Recipe) -> tuple[int, nn.Sequential]:
+    channels = recipe.generator_widths
+    side, margins = _coarsest(shape[-1], len(channels))
+    body = nn.Sequential(nn.Unflatten(1, (channels[0], side, side)))
+    for before, after in pairwise([*channels, heads * shape[0]]):
+        body.extend([nn.ReLU(), nn.ConvTranspose2d(before, after, 4, stride=2, padding=1)])
+    return channels[0] * side * side, body.append(_Crop(margins[0], shape[-1]))
+
+
+def _image_critic(
+    shape: Shape, packing: int, recipe: Recipe, random: Randomness
+) -> tuple[nn.Sequential, int]:
+    channels = [packing * shape[0], *recipe.critic_widths]
+    side, margins = _coarsest(shape[-1], len(recipe.critic_widths))
+    body = nn.Sequential(nn.Unflatten(1, (channels[0], *shape[1:])), nn.ZeroPad2d(margins))
+    for before, after in pairwise(channels):
+        body.extend([nn.Conv2d(before, after, 4, stride=2, padding=1), leaky()])
+    return body.append(nn.Flatten()), channels[-1] * side * side

@@ -1,0 +1,121 @@
+"""The generator and the discriminator, for any architecture and method."""
+
+import torch
+from torch import Tensor, nn
+
+from eesgen.errors import BadInput
+from eesgen.training.layers import layers_for
+from eesgen.training.randomness import Randomness
+from eesgen.training.recipe import Recipe
+from eesgen.training.task import Task, Verdict
+
+
+class GeneratorNet(nn.Module):
+    """Noise and condition -> logits. Several heads share every layer but the last (MAD-GAN).
+
+    The noise's last columns pick the head, since noise is an exported generator's only randomness.
+    """
+
+    def __init__(self, task: Task, recipe: Recipe, heads: int = 1) -> None:
+        super().__init__()
+        self.shape, self.heads, self.skip = task.shape, heads, recipe.skip
+        self.latent = recipe.latent or task.width
+        if recipe.skip and self.latent < task.width:
+            raise BadInput(f"With skip, latent must be at least {task.width}, not {self.latent}.")
+        self.noise_width = self.latent + (heads if heads > 1 else 0)
+        self.condition_width = task.condition_width
+        width, self.body = layers_for(task.shape, recipe).generator(task.shape, heads, recipe)
+        self.from_noise = nn.Linear(self.latent, width)
+        if recipe.skip:
+            self.from_signs = nn.Linear(self.latent, width, bias=False)
+        if task.condition_width:
+            self.from_condition = nn.Linear(task.condition_width, width, bias=False)
+
+    def owner(self, noise: Tensor) -> Tensor:
+        """(batch,) the head that each noise goes to."""
+        return noise[:, self.latent :].argmax(1)
+
+    def forward(self, noise: Tensor, condition: Tensor | None = None) -> Tensor:
+        latent = noise[:, : self.latent] if self.heads > 1 else noise
+        hidden = self.from_noise(latent)
+        if self.skip:
+            # The signs are the cell that the skip alone would give, whose class decides the rest.
+            hidden = hidden + self.from_signs(latent.sign())
+        if condition is not None:
+            hidden = hidden + self.from_condition(condition)
+        logits: Tensor = self.body(hidden).flatten(1)
+        if self.heads > 1:
+            by_head = logits.unflatten(1, (self.heads, -1))
+            chosen = self.owner(noise)[:, None, None].expand(-1, 1, by_head.shape[2])
+            logits = by_head.gather(1, chosen).flatten(1)
+        if self.skip:
+            # The untrained network then draws cells evenly, and learns only what to change.
+            logits = logits + noise[:, : logits.shape[1]]
+        return logits.unflatten(1, self.shape) if len(self.shape) > 1 else logits
+
+
+class MinibatchFeatures(nn.Module):
+    """Appends how close each row is to the others of its group (Salimans et al. 2016)."""
+
+    KERNELS, DEPTH = 100, 5
+
+    def __init__(self, width: int, group_rows: int) -> None:
+        super().__init__()
+        self.group_rows = group_rows
+        # Small, or all distances are so large that the terms and their gradients vanish.
+        self.projection = nn.Parameter(torch.randn(width, self.KERNELS * self.DEPTH) / width**0.5)
+
+    def forward(self, features: Tensor) -> Tensor:
+        rows = (features @ self.projection).view(-1, self.group_rows, self.DEPTH, self.KERNELS)
+        distances = (rows[:, :, None] - rows[:, None]).abs().sum(3)
+        closeness = (-distances).exp().sum(2) - 1
+        # As a mean, so that these features are no larger than the others.
+        return torch.cat([features, closeness.flatten(0, 1) / self.group_rows], 1)
+
+
+class Discriminator(nn.Module):
+    """Scores packs of samples, with one score for each generator and a head for each condition.
+
+    Score j is the log-odds of "real" against "from generator j": MAD-GAN's (k+1)-way softmax with
+    the real logit held at 0, and for one generator the usual discriminator.
+    """
+
+    def __init__(
+        self,
+        task: Task,
+        recipe: Recipe,
+        random: Randomness,
+        packing: int = 1,
+        generators: int = 1,
+        minibatch: bool = False,
+    ) -> None:
+        super().__init__()
+        self.packing, self.generators = packing, generators
+        layers = layers_for(task.shape, recipe)
+        self.body, width = layers.critic(task.shape, packing, recipe, random)
+        if minibatch:
+            self.body.append(MinibatchFeatures(width, recipe.group_rows // packing))
+            width += MinibatchFeatures.KERNELS
+        self.heads = nn.Linear(width, generators * (1 + packing * task.condition_width))
+
+    def features(self, samples: Tensor) -> Tensor:
+        """(batch, ...) -> (pack, feature)."""
+        features: Tensor = self.body(samples.reshape(len(samples) // self.packing, -1))
+        return features
+
+    def judge(self, features: Tensor, condition: Tensor | None) -> Verdict:
+        scores = self.heads(features)
+        if condition is not None:
+            weights = nn.functional.pad(condition.reshape(len(features), 1, -1), (1, 0), value=1.0)
+            scores = (scores.unflatten(1, (self.generators, -1)) * weights).sum(2)
+        realness = scores[:, 0] if self.generators == 1 else -(-scores).logsumexp(1)
+        return Verdict(realness, -scores, features)
+
+    def forward(self, samples: Tensor, condition: Tensor | None) -> Verdict:
+        return self.judge(self.features(samples), condition)
+
+
+def normalise_spectra(network: nn.Module) -> None:
+    for layer in list(network.modules()):
+        if isinstance(layer, nn.Linear | nn.Conv2d):
+            nn.utils.parametrizations.spectral_norm(layer)

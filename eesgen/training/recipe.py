@@ -1,0 +1,178 @@
+"""Every setting of a training run, and the tables of defaults. Nothing here needs torch."""
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+from eesgen.errors import BadInput, check_range, choose
+
+ARCHITECTURES = ("compact", "ff", "conv")
+PRESETS = ("tuned", "paper")
+PRIORS = ("none", "mmc")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """docs/train.md explains each setting. The defaults here are those that the tables share."""
+
+    method: str = "vargan"
+    arch: str = "compact"
+    preset: str = "tuned"
+    loss: str = "standard"
+    prior: str = "none"
+    steps: int = 10_000
+    batch: int = 256
+    latent: int = 0
+    generator_widths: tuple[int, ...] = (128, 128, 128)
+    critic_widths: tuple[int, ...] = (128, 128, 128)
+    dropout: float = 0.0
+    rate: float = 1e-3
+    critic_rate: float = 2e-3
+    final_rate_share: float = 0.02
+    beta1: float = 0.5
+    beta2: float = 0.99
+    averaging: float = 0.995
+    skip: bool = False
+    sharpness: float = 3.0
+    balance: bool = True
+    wrong_label_weight: float = 0.0
+    guide_weight: float = 2.0
+    guide_margin: float = 0.2
+    gradient_weight: float = 1.0
+    group_rows: int = 64
+    varnet: str = "distances"
+    varnet_weight: float = 0.05
+    mcr: str = "early"
+    mcr_l: float = 1.0
+    mcr_s1: float = 10.0
+    mcr_s2: float = 5.0
+    encoder_steps: int = 2550
+    anchor_weight: float = 1.0
+    anchor_threshold: float = 0.0
+
+
+_FF = {
+    "generator_widths": (512, 1024, 2048, 4096),
+    "critic_widths": (2048, 1024, 512),
+    "dropout": 0.3,
+}
+_CELL_CONV = {"generator_widths": (256, 256, 128), "critic_widths": (64, 128, 256)}
+_IMAGE_CONV = {"generator_widths": (512, 256, 128, 64), "critic_widths": (64, 128, 256, 512)}
+_LARGE = {"latent": 100, "rate": 2e-4, "critic_rate": 2e-4}
+
+# By kind of data and architecture. The large networks are the VARGAN paper's tables 7 to 9.
+NETWORKS: Mapping[tuple[str, str], Mapping[str, Any]] = {
+    ("small cells", "compact"): {"skip": True},
+    ("large cells", "compact"): {
+        "skip": True,
+        "generator_widths": (256, 256, 256),
+        "steps": 30_000,
+        "guide_weight": 4.0,
+        "varnet_weight": 0.5,
+    },
+    ("points", "compact"): {"latent": 8},
+    ("image", "compact"): {
+        **_LARGE,
+        "batch": 128,
+        "generator_widths": (256, 512),
+        "critic_widths": (512, 256),
+    },
+    ("small cells", "ff"): {**_FF, **_LARGE},
+    ("large cells", "ff"): {**_FF, **_LARGE},
+    ("points", "ff"): {**_FF, **_LARGE, "latent": 128, "batch": 128},
+    ("image", "ff"): {**_FF, **_LARGE, "batch": 128},
+    ("small cells", "conv"): {**_CELL_CONV, **_LARGE},
+    ("large cells", "conv"): {**_CELL_CONV, **_LARGE},
+    ("image", "conv"): {**_IMAGE_CONV, **_LARGE, "batch": 128},
+}
+
+_PAPER: Mapping[str, Any] = {
+    "final_rate_share": 1.0,
+    "beta2": 0.999,
+    "averaging": 0.0,
+    "sharpness": 0.0,
+    "balance": False,
+    "wrong_label_weight": 0.0,
+    "guide_weight": 0.0,
+    "varnet": "packed",
+    "varnet_weight": 1.0,
+}
+# By kind of data: the published epochs and batch.
+_PAPER_BUDGETS = {
+    "small cells": (400, 512),
+    "large cells": (400, 512),
+    "points": (50, 128),
+    "image": (30, 128),
+}
+
+_LIMITS: Mapping[str, tuple[float, float]] = {
+    "steps": (1, 100_000_000),
+    "batch": (8, 4096),
+    "latent": (0, 4000),
+    "group_rows": (2, 4096),
+    "encoder_steps": (1, 100_000_000),
+    "generator_widths": (1, 8192),
+    "critic_widths": (1, 8192),
+    "dropout": (0, 0.9),
+    "beta1": (0, 0.9999),
+    "beta2": (0, 0.9999),
+    "averaging": (0, 0.9999),
+    "final_rate_share": (0, 1),
+    "mcr_l": (0, 1),
+}
+_USUAL_LIMITS = (0, 1_000_000)
+_MAX_LAYERS = 8
+
+
+def resolve_recipe(
+    kind: str, rows: int, given: Mapping[str, Any], defaults: Mapping[str, Any]
+) -> Recipe:
+    """In rising rank: the network's defaults, the data's own, the preset, and what was given."""
+    settings = {_known(name): value for name, value in given.items() if value is not None}
+    preset = choose("preset", settings.get("preset", "tuned"), PRESETS)
+    usual = "ff" if preset == "paper" else "compact"
+    arch = choose("architecture", settings.get("arch", usual), ARCHITECTURES)
+    if (kind, arch) not in NETWORKS or (preset, arch) == ("paper", "compact"):
+        raise BadInput(f"There is no {preset} {arch} network for {kind}. Use --arch ff.")
+    recipe = Recipe(**{**NETWORKS[kind, arch], **defaults})
+    if preset == "paper":
+        epochs, batch = _PAPER_BUDGETS[kind]
+        budget: dict[str, Any] = {
+            "batch": batch,
+            "group_rows": batch,
+            "steps": epochs * math.ceil(rows / batch),
+        }
+        recipe = replace(recipe, **_PAPER, **budget)
+    settings |= {"preset": preset, "arch": arch}
+    settings["prior"] = choose("prior", settings.get("prior", "none"), PRIORS)
+    recipe = replace(recipe, **{name: _checked(name, value) for name, value in settings.items()})
+    recipe = replace(recipe, group_rows=math.gcd(recipe.group_rows, recipe.batch))
+    if recipe.batch % 8:
+        raise BadInput(f"The batch must be a multiple of 8, not {recipe.batch}.")
+    return recipe
+
+
+def _known(name: str) -> str:
+    return choose("setting", name.replace("-", "_"), (field.name for field in fields(Recipe)))
+
+
+def _checked(name: str, value: Any) -> Any:
+    """`value` in the type of the setting's default, read from text if need be."""
+    default = getattr(Recipe, name)
+    if isinstance(default, str):
+        return str(value).lower()
+    try:
+        if isinstance(value, str):
+            value = json.loads(f"[{value}]" if isinstance(default, tuple) else value.lower())
+        numbers = list(value) if isinstance(default, tuple) else [value]
+        kind = int if isinstance(default, tuple) else type(default)
+        if not 1 <= len(numbers) <= _MAX_LAYERS or any(kind(one) != one for one in numbers):
+            raise ValueError
+    except (ValueError, TypeError, OverflowError):
+        example = json.dumps(default).strip("[]").replace(" ", "")
+        raise BadInput(f"Can't read {value!r} as {name}. Write it like {name}={example}.") from None
+    for number in numbers:
+        check_range(name, number, *_LIMITS.get(name, _USUAL_LIMITS))
+    return tuple(map(int, numbers)) if isinstance(default, tuple) else kind(value)

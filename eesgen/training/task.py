@@ -1,0 +1,121 @@
+"""What is to be learnt, and what a penalty sees of a step."""
+
+import hashlib
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from eesgen.generator.metadata import Metadata
+from eesgen.generator.model import Draws
+from eesgen.training.randomness import Randomness
+from eesgen.training.recipe import Recipe, resolve_recipe
+
+
+@dataclass(frozen=True)
+class Round:
+    """One step's batch. The generator gets the conditions of the real rows."""
+
+    rows: Tensor
+    real: Tensor
+    condition: Tensor | None
+    noise: Tensor
+    logits: Tensor
+    fake: Tensor
+    generate: Callable[[Tensor, Tensor | None], Tensor]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The discriminator on a batch: (pack,) log-odds of being real, and its last features.
+
+    `owner_logits` (pack, generator) says which generator made a fake.
+    """
+
+    realness: Tensor
+    owner_logits: Tensor
+    features: Tensor
+
+
+class Penalty(nn.Module):
+    """A term of the generator's loss. Its parameters, if any, learn beside the discriminator's."""
+
+    needs_real_verdict = False
+
+    def __init__(self, task: "Task", recipe: Recipe, random: Randomness) -> None:
+        super().__init__()
+        self.task, self.recipe, self.random = task, recipe, random
+
+    def prepare(self, stored: Tensor) -> None:
+        """Work that precedes a fresh run, on the task's rows on the device."""
+
+    def own_loss(self, batch: Round) -> Tensor | float:
+        return 0.0
+
+    def generator_loss(self, batch: Round, real: Verdict | None, fake: Verdict) -> Tensor:
+        raise NotImplementedError
+
+
+PenaltyMaker = Callable[["Task", Recipe, Randomness], Penalty]
+
+
+@dataclass(frozen=True)
+class Task:
+    """`to_real` turns rows of `stored` into data, and `to_fake` a generator's logits.
+
+    `conditions` is (row, width). `weights` (row,) is how often each row is drawn, if not evenly.
+    `measure` gives named figures, of which `live` are shown while training.
+    """
+
+    stored: Tensor
+    to_real: Callable[[Tensor], Tensor]
+    to_fake: Callable[[Tensor], Tensor]
+    metadata: Metadata
+    measure: Callable[[Draws], Mapping[str, float]]
+    live: tuple[str, ...]
+    conditions: Tensor | None = None
+    weights: Tensor | None = None
+    guides: tuple[PenaltyMaker, ...] = ()
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of one sample: (bits,), (side, side), (2,) or (channel, row, column)."""
+        return tuple(self.stored.shape[1:])
+
+    @property
+    def width(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def condition_width(self) -> int:
+        return 0 if self.conditions is None else self.conditions.shape[1]
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """Data before a recipe is chosen. `kind` picks the recipe's defaults, under `defaults`.
+
+    `name` goes into the generator file, so it is never a path. `arrays` identify the data.
+    """
+
+    name: str
+    kind: str
+    arrays: tuple[NDArray[Any], ...]
+    task: Callable[[Recipe], Task]
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+
+    def recipe(self, given: Mapping[str, Any]) -> Recipe:
+        return resolve_recipe(self.kind, len(self.arrays[0]), given, self.defaults)
+
+    def is_small(self, recipe: Recipe) -> bool:
+        """Whether a step's time goes into starting operations more than into arithmetic."""
+        return recipe.arch == "compact" and self.kind != "image"
+
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256()
+        for array in self.arrays:
+            digest.update(array.tobytes())
+        return digest.hexdigest()

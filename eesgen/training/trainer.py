@@ -1,0 +1,187 @@
+"""The networks of one run, and the one step that trains them."""
+
+import copy
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+
+from eesgen.errors import BadInput, choose
+from eesgen.generator.model import Floats
+from eesgen.training.device import adam
+from eesgen.training.losses import LOSSES
+from eesgen.training.methods import PRIOR_PENALTIES, method_of
+from eesgen.training.networks import Discriminator, GeneratorNet, normalise_spectra
+from eesgen.training.randomness import Randomness
+from eesgen.training.recipe import Recipe
+from eesgen.training.task import Round, Task
+from eesgen.training.varnet import MCR_FORMULAS, VARNETS, VarNetPenalty
+
+MAX_LAYER_WEIGHTS = 1_000_000_000
+
+
+class Trainer(nn.Module):
+    """`step` never waits for the device or changes its shapes, so a CUDA graph can replay it."""
+
+    clock: Tensor
+    losses: Tensor
+
+    def __init__(self, task: Task, recipe: Recipe, seed: int, device: torch.device) -> None:
+        super().__init__()
+        self.task, self.recipe = task, recipe
+        self.check(task, recipe)
+        self.method, self.loss = method_of(recipe), LOSSES[recipe.loss]
+        self.random = Randomness(seed, device)
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed + 1)
+            self._build_networks()
+        self.register_buffer("clock", torch.zeros((), dtype=torch.int64))
+        self.register_buffer("losses", torch.zeros(2))
+        self.to(device)
+        self.stored = task.stored.to(device)
+        self.conditions = None if task.conditions is None else task.conditions.to(device)
+        weights = None if task.weights is None else task.weights.double().to(device)
+        self.cumulative = None if weights is None else (weights.cumsum(0) / weights.sum())[:-1]
+        self.generator_parameters: list[Tensor] = list(self.generator.parameters())
+        self.critic_parameters = [*self.discriminator.parameters(), *self.penalty_list.parameters()]
+        betas = (recipe.beta1, recipe.beta2)
+        self.generator_optimiser, self.rate = adam(self.generator_parameters, betas, device)
+        self.critic_optimiser, self.critic_rate = adam(self.critic_parameters, betas, device)
+
+    @staticmethod
+    def check(task: Task, recipe: Recipe) -> None:
+        """Refuse a recipe that can't run on this task, before anything is built."""
+        method = method_of(recipe)
+        choose("loss", recipe.loss, LOSSES)
+        choose("VarNet", recipe.varnet, VARNETS)
+        choose("MCR formula", recipe.mcr, MCR_FORMULAS)
+        if method.conditional_only and not task.condition_width:
+            raise BadInput(
+                f"{recipe.method} is conditional only. Leave out --unconditional, "
+                "or add --classes labels."
+            )
+        if recipe.group_rows % method.packing:
+            raise BadInput(f"group_rows must be a multiple of {method.packing} for packing.")
+        packs_batch = recipe.varnet == "packed" and VarNetPenalty in method.penalties
+        inputs = task.width * (recipe.batch if packs_batch else method.packing)
+        if recipe.arch != "conv" and inputs * recipe.critic_widths[0] > MAX_LAYER_WEIGHTS:
+            raise BadInput(
+                f"A layer would have more than {MAX_LAYER_WEIGHTS:,} weights. "
+                "Use --set varnet=distances, or a smaller batch or size."
+            )
+
+    def _build_networks(self) -> None:
+        task, recipe, method = self.task, self.recipe, self.method
+        self.generator = GeneratorNet(task, recipe, method.generators)
+        self.averaged = copy.deepcopy(self.generator).requires_grad_(False)
+        self.discriminator = Discriminator(
+            task, recipe, self.random, method.packing, method.generators, method.minibatch
+        )
+        if self.loss.spectral_norm:
+            normalise_spectra(self.discriminator)
+        makers = dict.fromkeys((*method.penalties, *PRIOR_PENALTIES[recipe.prior], *task.guides))
+        self.penalties = [make(task, recipe, self.random) for make in makers]
+        self.penalty_list = nn.ModuleList(self.penalties)
+
+    def step(self) -> None:
+        recipe = self.recipe
+        rate_share = 1 - self.clock * ((1 - recipe.final_rate_share) / recipe.steps)
+        torch.mul(rate_share, recipe.rate, out=self.rate)
+        torch.mul(rate_share, recipe.critic_rate, out=self.critic_rate)
+        self.clock.add_(1)
+        for _ in range(self.loss.critic_steps):
+            batch = self.draw_round()
+            critic_loss = self.critic_loss(batch)
+            _descend(critic_loss, self.critic_optimiser, self.critic_parameters)
+        generator_loss = self.generator_loss(batch)
+        _descend(generator_loss, self.generator_optimiser, self.generator_parameters)
+        with torch.no_grad():
+            torch.stack([critic_loss, generator_loss], out=self.losses)
+            # A short run averages over its last tenth at most.
+            weight = min(1.0, max(1 - recipe.averaging, 10 / recipe.steps))
+            torch._foreach_lerp_(
+                list(self.averaged.parameters()), self.generator_parameters, weight
+            )
+
+    def draw_round(self) -> Round:
+        count = self.recipe.batch
+        if self.cumulative is None:
+            rows = self.random.integers(len(self.stored), count)
+        else:
+            rows = torch.searchsorted(self.cumulative, self.random.uniform(count).double())
+        condition = None if self.conditions is None else self.conditions[rows]
+        noise = self.random.normal(count, self.generator.noise_width)
+        logits = self.generator(noise, condition)
+        real, fake = self.task.to_real(self.stored[rows]), self.task.to_fake(logits)
+        return Round(rows, real, condition, noise, logits, fake, self._generate)
+
+    def critic_loss(self, batch: Round) -> Tensor:
+        critic, condition, fake = self.discriminator, batch.condition, batch.fake.detach()
+        real_features, fake_features = critic.features(torch.cat([batch.real, fake])).chunk(2)
+        on_real, on_fake = (
+            critic.judge(part, condition) for part in (real_features, fake_features)
+        )
+        loss = self.loss.critic(on_real.realness, on_fake.realness)
+        if self.method.generators > 1:
+            loss = loss + cross_entropy(on_fake.owner_logits, self.generator.owner(batch.noise))
+        if condition is not None and self.recipe.wrong_label_weight:
+            # Real rows under another row's label are fake too, unless the labels are equal.
+            other = condition.roll(1, 0)
+            wrong = (other != condition).reshape(len(real_features), -1).any(1)
+            cost = self.loss.as_fake(critic.judge(real_features, other).realness)
+            loss = loss + self.recipe.wrong_label_weight * (cost * wrong).mean()
+        if self.loss.gradient_penalty:
+            slopes = self.loss.gradient_penalty(
+                lambda samples: critic(samples, condition).realness, batch.real, fake, self.random
+            )
+            loss = loss + self.recipe.gradient_weight * slopes
+        return loss + sum(penalty.own_loss(batch) for penalty in self.penalties)
+
+    def generator_loss(self, batch: Round) -> Tensor:
+        on_fake, on_real = self.discriminator(batch.fake, batch.condition), None
+        if self.loss.relativistic or any(penalty.needs_real_verdict for penalty in self.penalties):
+            with torch.no_grad():
+                on_real = self.discriminator(batch.real, batch.condition)
+        loss = self.loss.generator((on_real or on_fake).realness, on_fake.realness)
+        return sum((p.generator_loss(batch, on_real, on_fake) for p in self.penalties), loss)
+
+    def _generate(self, noise: Tensor, condition: Tensor | None) -> Tensor:
+        return self.task.to_fake(self.generator(noise, condition))
+
+    def draw(
+        self, random: np.random.Generator, count: int, condition: Floats | None = None
+    ) -> Floats:
+        """The averaged generator's logits for fresh noise, as its ONNX file would give them."""
+        noise = random.standard_normal((count, self.generator.noise_width), np.float32)
+        inputs = [noise] if condition is None else [noise, condition]
+        pieces = [torch.from_numpy(array).to(self.random.device).split(2048) for array in inputs]
+        logits = torch.cat([self.averaged(*piece) for piece in zip(*pieces, strict=True)])
+        return logits.cpu().numpy()
+
+    def snapshot(self) -> dict[str, Any]:
+        return {
+            "networks": self.state_dict(),
+            "generator_optimiser": self.generator_optimiser.state_dict()["state"],
+            "critic_optimiser": self.critic_optimiser.state_dict()["state"],
+            "random": self.random.source.get_state(),
+        }
+
+    def restore(self, snapshot: dict[str, Any]) -> None:
+        self.load_state_dict(snapshot["networks"])
+        for optimiser, rate, state in (
+            (self.generator_optimiser, self.rate, snapshot["generator_optimiser"]),
+            (self.critic_optimiser, self.critic_rate, snapshot["critic_optimiser"]),
+        ):
+            optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
+            # Loading copies the rate, and the schedule writes to the original.
+            optimiser.param_groups[0]["lr"] = rate
+        self.random.source.set_state(snapshot["random"])
+
+
+def _descend(loss: Tensor, optimiser: torch.optim.Optimizer, weights: Iterable[Tensor]) -> None:
+    optimiser.zero_grad()
+    loss.backward(inputs=list(weights))
+    optimiser.step()
