@@ -12,6 +12,7 @@ from eesgen.cells import octant
 from eesgen.cells.octant import Codes
 from eesgen.generator.metadata import Metadata
 from eesgen.generator.model import Draws
+from eesgen.training.class_means import ClassMeanPenalty
 from eesgen.training.recipe import Recipe
 from eesgen.training.spanning import SpanningGuide
 from eesgen.training.task import PenaltyMaker, Task
@@ -36,6 +37,9 @@ def cell_task(
     if metadata.output == "quadrant":
         bits = bits.take(octant.bit_of_quadrant(metadata.size), axis=1)
     conditional = metadata.condition == "classes"
+    guides = _GUIDES.get(metadata.scheme, ()) if recipe.guide_weight else ()
+    if recipe.mean_weight:
+        guides += (ClassMeanPenalty,)
     labels = torch.tensor(classes).long()
     return Task(
         stored=torch.from_numpy(bits),
@@ -46,7 +50,7 @@ def cell_task(
         live=("accuracy", "distinct", "coverage", "KL"),
         conditions=torch.eye(len(metadata.classes))[labels] if conditional else None,
         weights=1 / labels.bincount()[labels] if conditional and recipe.balance else None,
-        guides=_GUIDES.get(metadata.scheme, ()) if conditional and recipe.guide_weight else (),
+        guides=guides if conditional else (),
     )
 
 

@@ -40,6 +40,7 @@ class Recipe:
     wrong_label_weight: float = 0.0
     guide_weight: float = 2.0
     guide_margin: float = 0.2
+    mean_weight: float = 0.0
     gradient_weight: float = 1.0
     group_rows: int = 64
     varnet: str = "distances"
@@ -96,6 +97,7 @@ _PAPER: Mapping[str, Any] = {
     "balance": False,
     "wrong_label_weight": 0.0,
     "guide_weight": 0.0,
+    "mean_weight": 0.0,
     "varnet": "packed",
     "varnet_weight": 1.0,
 }
