@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 
 import eesgen
@@ -200,23 +201,25 @@ def test_unfinished_work_is_not_overwritten(refused, interrupted):
 
 
 def test_a_killed_run_on_two_workers_resumes_to_the_same_result():
-    cells = write_batch(random_batch(900), "cells.h5")
+    cells = write_batch(random_batch(700), "cells.h5")
     command = f"simulate cells.h5 {OPTIONS} --workers 2 -o out.h5".split()
     process = subprocess.Popen(
         [sys.executable, "-m", "eesgen", *command],
         env={**os.environ, "PYTHONPATH": str(Path(eesgen.__file__).parents[1])},
-        start_new_session=True,
     )
     while process.poll() is None and not (
         [file for file in Path("out.h5.partial").glob("*.npz") if file.stat().st_size]
     ):
         time.sleep(0.01)
-    os.killpg(process.pid, signal.SIGKILL)
+    workers = psutil.Process(process.pid).children()
+    process.kill()
     assert process.wait() == -signal.SIGKILL and not Path("out.h5").exists()
     seen = []
     resumed = eesgen.simulate(
         cells, resume=True, output="out.h5", workers=1, progress=lambda n, *_: seen.append(n)
     )
     assert 0 < seen[0] < len(cells)
+    _, left = psutil.wait_procs(workers, timeout=2)
+    assert workers and all(worker.status() == psutil.STATUS_ZOMBIE for worker in left)
     expected = solve(cells[::9].geometry, REFERENCE_STACK, 4.5e-3, resumed.frequency_hz).s
     np.testing.assert_array_equal(resumed[::9].s, expected)

@@ -1,9 +1,12 @@
 """Where tasks run: this machine's cores, or a Dask cluster."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import cache
 from itertools import islice
+from threading import Thread
 from typing import Any
 
 import joblib
@@ -42,12 +45,30 @@ def open_workers(
 def _processes(count: int) -> Iterator[Runner]:
     def run(tasks: Iterable[Task]) -> Iterator[Any]:
         parallel = joblib.Parallel(count, return_as="generator_unordered", batch_size=1)
-        yield from parallel(joblib.delayed(task)() for task in tasks)
+        yield from parallel(joblib.delayed(_run_for)(os.getpid(), task) for task in tasks)
 
     try:
         yield run
     except BrokenExecutor as error:
         raise Unmet("A worker was killed, perhaps for memory. Try fewer --workers.") from error
+
+
+def _run_for(owner: int, task: Task) -> Any:
+    if os.getpid() != owner:
+        _exit_with(owner)
+    return task()
+
+
+@cache
+def _exit_with(owner: int) -> None:
+    """joblib's workers would outlive a killed run, and hold on to its memory and its pipes."""
+
+    def watch() -> None:
+        with suppress(psutil.NoSuchProcess):
+            psutil.Process(owner).wait()
+        os._exit(1)
+
+    Thread(target=watch, daemon=True).start()
 
 
 @contextmanager

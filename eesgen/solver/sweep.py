@@ -15,7 +15,7 @@ from eesgen.solver.system import Preconditioner, System
 TOLERANCE = 1e-2
 MAX_VECTORS = 1500
 
-_FIRST_FREQUENCIES = 10
+_FIRST_FREQUENCIES = 8
 
 
 def sweep(system: System, preconditioner: Preconditioner, weights: Reals) -> Values:
