@@ -68,6 +68,7 @@ def draw_curves(
     overlay: int | None = None,
 ) -> None:
     """Magnitudes of (frequency, out, in). Overlays, counted from 0, are marked and named."""
+    frequency_hz, s = (values[np.isfinite(s).any(axis=(1, 2))] for values in (frequency_hz, s))
     for out, into, name, colour, style in _CURVES:
         if out >= s.shape[-1] or not np.any(abs(s[:, out, into]) > 10 ** (FLOOR_DB / 20)):
             continue

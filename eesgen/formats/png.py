@@ -1,7 +1,9 @@
 """A cell as a PNG, in which dark is metal."""
 
+import re
 import warnings
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +11,6 @@ from PIL import Image, PngImagePlugin
 
 from eesgen.cells import octant
 from eesgen.cells.geometry import (
-    CORNER_RULES,
     STEPS_PER_PIXEL,
     corner_contacts,
     resolve_corners,
@@ -20,35 +21,50 @@ from eesgen.formats.sheet import PICTURE_MARK
 from eesgen.formats.text import NotPatterns
 from eesgen.records.batch import Batch
 
+if TYPE_CHECKING:
+    from eesgen.formats.panel import Panel
+
 MAX_SIDE = 8192
+MAX_PANEL_PIXELS = 500_000_000
 
 _USUAL_SIZES = (9, 19)
-_CORNERS_KEY = "eesgen corners"
+_CELL_KEY = "eesgen cell"
+_LEAST_EXPORTED_SIDE = 360
 _LEAST_CONTRAST = 32
 # With fewer blocks a side, a picture doesn't reveal the grid that it was drawn on.
 _LEAST_BLOCKS = 5
 
 
-def write_png(path: Path, metal: Bits, step_m: float, corners: str) -> None:
-    """An image pixel for each step of the geometry, at the resolution that prints true to size."""
+def write_png(path: Path, panel: "Panel") -> None:
+    """Whole image pixels for each step of the geometry, with the resolution of its true size."""
+    if panel.extent.prod() > MAX_PANEL_PIXELS:
+        raise BadInput(
+            f"The PNG would have {panel.extent.prod():,} pixels, and the limit is "
+            f"{MAX_PANEL_PIXELS:,}. --tile fewer, or export SVG."
+        )
+    factor = max(1, _LEAST_EXPORTED_SIDE // panel.extent.max())
+    is_bare = (panel.metal == 0).repeat(factor, axis=0).repeat(factor, axis=1)
     notes = PngImagePlugin.PngInfo()
-    notes.add_text(_CORNERS_KEY, corners)
-    dots_per_inch = 0.0254 / step_m
-    Image.fromarray(metal == 0).save(path, "PNG", dpi=(dots_per_inch,) * 2, pnginfo=notes)
+    notes.add_text(_CELL_KEY, f"{panel.size} {panel.corners}")
+    dots_per_inch = 25.4e6 * factor * STEPS_PER_PIXEL * panel.size / panel.period_nm
+    Image.fromarray(np.tile(is_bare, (panel.rows, panel.columns))).save(
+        path, "PNG", dpi=(dots_per_inch, dots_per_inch), pnginfo=notes, compress_level=3
+    )
 
 
 def read_png(path: Path, invert: bool = False) -> Batch:
-    grey, corners = _grey_levels(path)
+    grey, note = _grey_levels(path)
     metal = (_is_dark(grey) != invert).astype(np.uint8)
-    if corners in CORNER_RULES and not len(metal) % STEPS_PER_PIXEL:
-        pixels = metal[None, 1::STEPS_PER_PIXEL, 1::STEPS_PER_PIXEL]
-        if np.array_equal(resolve_corners(pixels, corners)[0], metal):
+    if exported := re.fullmatch(r"([1-9]\d{0,2}) (open|joined)", note):
+        # The corners are already resolved, and the pixels' middles are the pattern.
+        pixels, corners = _resized(metal, int(exported[1]))[None], exported[2]
+        if np.array_equal(_resized(resolve_corners(pixels, corners)[0], len(metal)), metal):
             return Batch.from_patterns(pixels, corners=corners)
     return Batch.from_patterns(_resized(metal, _cell_size(metal)))
 
 
 def _grey_levels(path: Path) -> tuple[NDArray[np.uint8], str]:
-    """The image, and the corner rule if eesgen exported it."""
+    """The image, and the cell's size and corner rule if eesgen exported it."""
     try:
         with (
             warnings.catch_warnings(action="error", category=Image.DecompressionBombWarning),
@@ -63,9 +79,9 @@ def _grey_levels(path: Path) -> tuple[NDArray[np.uint8], str]:
                     f"A cell must be square and at most {MAX_SIDE} image pixels a side; this is "
                     f"{image.width}×{image.height}. Crop it to one cell."
                 )
-            corners = str(image.info.get(_CORNERS_KEY, ""))
+            note = str(image.info.get(_CELL_KEY, ""))
             if image.mode.startswith("I"):
-                return (np.asarray(image) >> 8).astype(np.uint8), corners
+                return (np.asarray(image) >> 8).astype(np.uint8), note
             grey, alpha = np.moveaxis(np.array(image.convert("RGBA").convert("LA")), -1, 0)
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         raise BadInput(f"It has more than {MAX_SIDE} image pixels a side. Shrink it.") from None
@@ -74,7 +90,7 @@ def _grey_levels(path: Path) -> tuple[NDArray[np.uint8], str]:
     clear = alpha < 128
     # What is drawn shows against its opposite.
     grey[clear] = 0 if grey[~clear].min(initial=255) >= 192 and not clear.all() else 255
-    return grey, corners
+    return grey, note
 
 
 def _is_dark(grey: NDArray[np.uint8]) -> NDArray[np.bool_]:

@@ -1,0 +1,87 @@
+"""`eesgen attach`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from eesgen.cli import options
+from eesgen.cli.show import Ports
+from eesgen.cli.terminal import progress_bar
+from eesgen.errors import Unmet
+from eesgen.files import free_name
+
+if TYPE_CHECKING:
+    from eesgen.records.batch import Batch
+
+_LISTED = 10
+_SET_ASIDE = {"simulated": "eesgen's own curves", "unverified": "The unverified labels"}
+
+
+def attach(
+    file: options.File,
+    results: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Touchstone files named by code, like 9_0x1a2b.s2p."),
+    ] = None,
+    labels: Annotated[
+        Path | None, typer.Option(metavar="FILE.csv", help="Lines like 9:0x1a2b,good.")
+    ] = None,
+    label_column: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The CSV's column. [default: label]")
+    ] = None,
+    ports: Ports = None,
+    invert: options.Invert = False,
+    output: options.Output = None,
+    force: options.Force = False,
+) -> None:
+    """Join results from another solver, or your own labels, to a copy of a batch.
+
+    \b
+    Example:
+      eesgen attach designs.h5 --results hfss/ --labels verdicts.csv -o week12.h5
+    """
+    from eesgen.api.attach import attach
+    from eesgen.records.batch import Batch
+
+    try:
+        with progress_bar("Attaching") as progress:
+            batch = attach(
+                file,
+                results=results,
+                labels=labels,
+                label_column=label_column,
+                ports=ports,
+                invert=invert,
+                output=output or free_name(f"{file.resolve().stem}-attached.h5"),
+                force=force,
+                progress=progress,
+            )
+    except Unmet as unmet:
+        if isinstance(unmet.result, Batch):
+            _print_summary(unmet.result)
+        raise
+    _print_summary(batch)
+
+
+def _print_summary(batch: "Batch") -> None:
+    report = batch.attributes["attachment"]
+    print(f"Wrote {len(batch):,} designs to {batch.path}.")
+    for what in ("results", "labels"):
+        if counts := report.get(what):
+            print(
+                f"Attached {what} to {counts['matched']:,} ({counts['replaced']:,} replace earlier "
+                f"ones); {counts['lacking']:,} have none."
+            )
+            _print_list("Matched no design", counts["unmatched"])
+            _print_list("Could not be read", counts.get("unreadable", []))
+            _print_list("Note", counts.get("remarks", []))
+    for group in report["set_aside"]:
+        print(f"{_SET_ASIDE[group]} are kept in /{group}.")
+
+
+def _print_list(heading: str, items: list[str]) -> None:
+    for item in items[:_LISTED]:
+        print(f"  {heading}: {item}")
+    if len(items) > _LISTED:
+        print(f"  And {len(items) - _LISTED:,} more, listed in the file's attribute `attachment`.")

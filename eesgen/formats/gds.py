@@ -1,0 +1,28 @@
+"""GDSII in micrometres, on a grid of one nanometre."""
+
+from pathlib import Path
+
+import gdstk
+
+from eesgen.errors import BadInput
+from eesgen.formats.names import file_stem
+from eesgen.formats.panel import Panel
+
+METAL_LAYER, OUTLINE_LAYER = 1, 2
+_LARGEST_COORDINATE = 2**31 - 1
+
+
+def write_gds(path: Path, panel: Panel) -> None:
+    if panel.nanometres(panel.extent).max() > _LARGEST_COORDINATE:
+        raise BadInput("A GDSII panel is at most 2.147 m a side. --tile fewer, or export DXF.")
+    library = gdstk.Library("eesgen", unit=1e-6, precision=1e-9)
+    top = library.new_cell(file_stem(panel.name))
+    cell = library.new_cell(f"{top.name}_cell") if panel.is_array else top
+    for piece in panel.pieces:
+        cell.add(gdstk.Polygon((panel.nanometres(piece) / 1e3).tolist(), METAL_LAYER))
+    if panel.is_array:
+        spacing = (panel.nanometres(panel.pitch) / 1e3).tolist()
+        top.add(gdstk.Reference(cell, columns=panel.columns, rows=panel.rows, spacing=spacing))
+    top.add(gdstk.Polygon((panel.nanometres(panel.outline) / 1e3).tolist(), OUTLINE_LAYER))
+    # The most that fits a record whose length is read as a signed number.
+    library.write_gds(path, max_points=4000)
