@@ -84,6 +84,21 @@ def test_nothing_in_the_file_is_lost_even_when_it_is_replaced(batch):
         assert file["patterns"].attrs["by"] == "me"
 
 
+def test_the_setup_of_results_is_recorded_and_never_mixed(batch):
+    own = eesgen.simulate(batch[:1], period="5mm", freq="10GHz")
+    result("9_0x1a2b.s2p")
+    setup = {"period": "4mm", "substrate": "3:1mm", "ground": True}
+    attached = eesgen.attach(own, results="results", output="out.h5", **setup)
+    assert attached.column("period_m") == [4e-3]
+    # Over a ground plane, the two ports of a file are the two polarisations.
+    assert attached.s[0, 0, ::2, ::2] == pytest.approx(S[:2, :2])
+    with h5py.File("out.h5") as file:
+        assert file["simulated/period_m"][0] == 5e-3
+        assert np.array_equal(file["simulated/s_real"], own.s.real)
+    with pytest.raises(eesgen.BadInput, match="other settings"):
+        eesgen.attach(attached, results="results", theta=30)
+
+
 def test_hfss_port_names_and_its_50_ohm_are_undone(batch):
     order = np.ix_([0, 2, 1, 3], [0, 2, 1, 3])
     names = [f"FloquetPort{side}:{mode}" for side in (1, 2) for mode in (1, 2)]

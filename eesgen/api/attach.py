@@ -1,5 +1,6 @@
 """`attach`: results from elsewhere, and the user's own labels, joined to a batch by code."""
 
+import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,7 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from eesgen.api.export import setup_of, with_setup
 from eesgen.api.inputs import Designs, files_under, load
+from eesgen.api.physics import Layers, count_class_changes
 from eesgen.errors import BadInput, Unmet
 from eesgen.files import PathLike, atomic_file, check_output
 from eesgen.formats import touchstone
@@ -33,6 +36,7 @@ _ESTIMATES = {
     ),
     "unverified": ("label", "label_names", "label_verified"),
 }
+_SETUP = ("stack", "incidence", "corners", "period_m")
 
 Report = dict[str, Any]
 
@@ -44,6 +48,14 @@ def attach(
     labels: PathLike | None = None,
     label_column: str | None = None,
     ports: str | None = None,
+    period: str | None = None,
+    substrate: Layers = None,
+    superstrate: Layers = None,
+    ground: bool | None = None,
+    sheet_resistance: float | None = None,
+    corners: str | None = None,
+    theta: float | None = None,
+    phi: float | None = None,
     invert: bool = False,
     output: PathLike | None = None,
     force: bool = False,
@@ -51,6 +63,7 @@ def attach(
 ) -> Batch:
     """Every design of the batch, with the Touchstone files under `results` and a CSV of labels.
 
+    The physical settings record how the results were made, where the batch doesn't say.
     `attributes["attachment"]` of the result says what matched and what didn't. If some results
     can't be read, `Unmet` is raised, and its `result` holds the batch with the others.
     """
@@ -58,8 +71,19 @@ def attach(
         raise BadInput("Nothing to attach. Add --results FOLDER, or --labels FILE.csv.")
     if output is not None:
         check_output(output, force)
-    given = batch = load(designs, invert=invert)
+    given = load(designs, invert=invert)
+    batch = with_setup(
+        given, period, substrate, superstrate, ground, sheet_resistance, corners, theta, phi
+    )
+    keeps_curves = "s_real" in given.columns and (results is None or _holds_attached_results(given))
+    if keeps_curves and setup_of(batch) != setup_of(given):
+        raise BadInput(
+            "The batch's curves are for other settings, and a batch has one set of them. "
+            "Leave the settings out, or attach to the batch as it was sampled."
+        )
     report: Report = {}
+    if batch.corners != given.corners:
+        report["class_changes"] = count_class_changes(given, batch)
     set_aside = []
     if labels is not None:
         if "label" in batch.columns and batch.attributes.get("label_verified") == 0:
@@ -67,19 +91,20 @@ def attach(
             batch = _without(batch, _ESTIMATES["unverified"])
         batch, report["labels"] = _with_labels(batch, Path(labels), label_column)
     if results is not None:
-        if "s_real" in batch.columns and not _holds_attached_results(batch):
+        if "s_real" in batch.columns and not keeps_curves:
             set_aside.append("simulated")
             batch = _without(batch, _ESTIMATES["simulated"])
         batch, report["results"] = _with_results(batch, Path(results), ports, progress)
-    if output is None or given.path is None:
-        set_aside = []
     batch = batch.with_attributes(attachment=report | {"set_aside": set_aside})
     if output is not None:
-        with atomic_file(output, force) as scratch:
+        groups = {group: (*_ESTIMATES[group], *_SETUP) for group in set_aside}
+        with atomic_file(output, force) as scratch, tempfile.TemporaryDirectory() as folder:
             lean = given.path is not None and not has_geometry(given.path)
             write_batch(batch, scratch, force=True, lean=lean)
-            if given.path is not None:
-                carry_over(given.path, scratch, {name: _ESTIMATES[name] for name in set_aside})
+            source = given.path or Path(folder, "given.h5")
+            if given.path is None:
+                write_batch(given, source, lean=True)
+            carry_over(source, scratch, groups)
         batch = read_batch(output)
     if unreadable := report.get("results", {}).get("unreadable"):
         raise Unmet(f"{len(unreadable):,} result(s) could not be read, and were left out.", batch)

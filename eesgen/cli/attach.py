@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from eesgen.cli import options
+from eesgen.cli import options, physics
 from eesgen.cli.show import Ports
 from eesgen.cli.terminal import progress_bar
 from eesgen.errors import Unmet
@@ -31,11 +31,21 @@ def attach(
         str | None, typer.Option(metavar="NAME", help="The CSV's column. [default: label]")
     ] = None,
     ports: Ports = None,
+    period: physics.Period = None,
+    substrate: physics.Substrate = None,
+    superstrate: physics.Superstrate = None,
+    ground: physics.Ground = None,
+    sheet_resistance: physics.SheetResistance = None,
+    corners: physics.Corners = None,
+    theta: physics.Theta = None,
+    phi: physics.Phi = None,
     invert: options.Invert = False,
     output: options.Output = None,
     force: options.Force = False,
 ) -> None:
     """Join results from another solver, or your own labels, to a copy of a batch.
+
+    The physical options record how the results were made, where the batch doesn't say.
 
     \b
     Example:
@@ -52,6 +62,14 @@ def attach(
                 labels=labels,
                 label_column=label_column,
                 ports=ports,
+                period=period,
+                substrate=substrate,
+                superstrate=superstrate,
+                ground=ground,
+                sheet_resistance=sheet_resistance,
+                corners=corners,
+                theta=theta,
+                phi=phi,
                 invert=invert,
                 output=output or free_name(f"{file.resolve().stem}-attached.h5"),
                 force=force,
@@ -76,6 +94,8 @@ def _print_summary(batch: "Batch") -> None:
             _print_list("Matched no design", counts["unmatched"])
             _print_list("Could not be read", counts.get("unreadable", []))
             _print_list("Note", counts.get("remarks", []))
+    if "class_changes" in report:
+        print(f"With {batch.corners} corners, {report['class_changes']:,} designs changed class.")
     for group in report["set_aside"]:
         print(f"{_SET_ASIDE[group]} are kept in /{group}.")
 
