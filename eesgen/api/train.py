@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from eesgen.api.inputs import Designs, as_list
 from eesgen.api.training_request import Request, given_settings, require_extra
@@ -14,6 +14,9 @@ from eesgen.formats.training_plot import plot_histories
 from eesgen.generator.model import Generator, load_generator, open_generator
 from eesgen.records.progress import Progress, silent
 from eesgen.records.seeds import resolve_seed
+
+if TYPE_CHECKING:
+    from eesgen.training.task import Task
 
 GENERATOR_FILE = "generator.onnx"
 # What makes a network's shape, and so must be that of the generator that `init` names.
@@ -134,11 +137,11 @@ def _train(
             seconds=run.seconds,
         )
         if output is not None:
-            _write(trained, task.live, output, force)
+            _write(trained, task, output, force)
     return trained
 
 
-def _write(trained: TrainedGenerator, live: Iterable[str], output: PathLike, force: bool) -> None:
+def _write(trained: TrainedGenerator, task: "Task", output: PathLike, force: bool) -> None:
     report = {
         "recipe": trained.metadata.recipe,
         "quality": trained.metadata.quality,
@@ -147,9 +150,13 @@ def _write(trained: TrainedGenerator, live: Iterable[str], output: PathLike, for
         "history": trained.history,
     }
     plotted = [
-        name for name in (*live, "critic loss", "generator loss") if name in trained.history[-1]
+        name
+        for name in (*task.live, "critic loss", "generator loss")
+        if name in trained.history[-1]
     ]
     with atomic_folder(output, force) as folder:
         (folder / GENERATOR_FILE).write_bytes(trained.content)
         (folder / "run.json").write_text(json.dumps(report, indent=1), encoding="utf-8")
         plot_histories({"run": [trained.history]}, plotted, folder / "training.png")
+        if task.picture:
+            task.picture(trained, folder / "samples.png")

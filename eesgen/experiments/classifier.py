@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from eesgen.experiments.dataset import signed_pixels
+from eesgen.training.randomness import seeded_weights
 
 _EPOCHS, _BATCH = 4, 128
 _HELD_OUT = 10
@@ -47,8 +48,7 @@ class Classifier:
         # On the CPU, so that every device's runs are judged by the same weights.
         kept = np.arange(len(self.images)) % _HELD_OUT > 0
         images, labels = torch.from_numpy(self.images[kept]), torch.tensor(self.labels[kept]).long()
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(0)
+        with seeded_weights(0):
             network = nn.Sequential(
                 nn.Conv2d(images.shape[1], 16, 5, stride=2, padding=2),
                 nn.ReLU(),

@@ -1,13 +1,15 @@
 """What the papers' data sets other than cells have in common."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from eesgen.formats.training_plot import plot_points, save_image_sheet
 from eesgen.generator.metadata import Metadata
 from eesgen.generator.model import Draws, Floats
 from eesgen.training.task import Task
@@ -27,7 +29,6 @@ class Dataset:
     labels: NDArray[np.intp]
     names: tuple[str, ...]
     score: Callable[[torch.Tensor], dict[str, float]]
-    defaults: dict[str, Any] = field(default_factory=dict)
 
     @property
     def output(self) -> str:
@@ -53,6 +54,7 @@ class Dataset:
             to_fake=self.to_fake,
             metadata=metadata,
             measure=lambda source: self.measure(source, metadata),
+            picture=lambda source, file: self._draw_samples(source, metadata, file),
             live=("modes", "high quality", "KL", "inception score", "spread"),
             conditions=torch.eye(len(self.names))[self.labels] if conditional else None,
         )
@@ -71,6 +73,12 @@ class Dataset:
         """The figures of rows drawn from the data itself."""
         rows = np.random.default_rng(seed).choice(self.rows, TEST_DRAWS)
         return self.score(self.to_real(torch.from_numpy(rows)))
+
+    def _draw_samples(self, source: Draws, metadata: Metadata, file: Path) -> None:
+        if self.output == "points":
+            plot_points(self.rows[:2000], self.samples(source, metadata, 2000).numpy(), file)
+        else:
+            save_image_sheet(self.samples(source, metadata, 100).numpy(), file)
 
 
 def signed_pixels(stored: torch.Tensor) -> torch.Tensor:

@@ -45,6 +45,4 @@ def experiment_set(
 ) -> TrainingSet:
     dataset = load_dataset(name, folder, size)
     arrays = (dataset.rows, dataset.labels)
-    return TrainingSet(
-        name, dataset.output, arrays, lambda recipe: dataset.task(conditional), dataset.defaults
-    )
+    return TrainingSet(name, dataset.output, arrays, lambda recipe: dataset.task(conditional))

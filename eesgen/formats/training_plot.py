@@ -1,8 +1,11 @@
-"""Pictures of training runs: each figure against the step."""
+"""Pictures of training runs: their figures against the step, and their samples."""
 
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
 
 History = Sequence[Mapping[str, float]]
 
@@ -27,3 +30,25 @@ def plot_histories(runs: Mapping[str, Sequence[History]], names: Sequence[str], 
     if len(runs) > 1:
         figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right upper")
     figure.savefig(path, format="png", dpi=110)
+
+
+def plot_points(real: NDArray[np.float32], generated: NDArray[np.float32], path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(5, 5), layout="constrained")
+    panel = figure.add_subplot(aspect="equal")
+    for label, points in (("data", real), ("generated", generated)):
+        panel.plot(*points.T, ".", markersize=2, label=label)
+    figure.legend(loc="outside upper center", ncols=2, markerscale=4)
+    figure.savefig(path, format="png", dpi=110)
+
+
+def save_image_sheet(images: NDArray[np.float32], path: Path) -> None:
+    """A square number of (image, channel, row, column) from −1 to 1, as one square picture."""
+    from PIL import Image
+
+    across = math.isqrt(len(images))
+    _, channels, side, _ = images.shape
+    grid = images.reshape(across, across, channels, side, side).transpose(0, 3, 1, 4, 2)
+    levels = np.rint(127.5 * (grid + 1)).astype(np.uint8).reshape(across * side, across * side, -1)
+    Image.fromarray(levels.squeeze()).save(path, "PNG")

@@ -66,9 +66,11 @@ class MinibatchFeatures(nn.Module):
         self.projection = nn.Parameter(torch.randn(width, self.KERNELS * self.DEPTH) / width**0.5)
 
     def forward(self, features: Tensor) -> Tensor:
-        rows = (features @ self.projection).view(-1, self.group_rows, self.DEPTH, self.KERNELS)
-        distances = (rows[:, :, None] - rows[:, None]).abs().sum(3)
-        closeness = (-distances).exp().sum(2) - 1
+        rows = (features @ self.projection).view(-1, self.group_rows, self.KERNELS, self.DEPTH)
+        # One depth at a time: the differences of all five at once outgrow the cache.
+        layers = rows.permute(3, 0, 1, 2).contiguous()
+        distances = sum((layer[:, :, None] - layer[:, None]).abs() for layer in layers)
+        closeness = torch.exp(-torch.as_tensor(distances)).sum(2) - 1
         # As a mean, so that these features are no larger than the others.
         return torch.cat([features, closeness.flatten(0, 1) / self.group_rows], 1)
 

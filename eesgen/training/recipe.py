@@ -42,7 +42,7 @@ class Recipe:
     guide_margin: float = 0.2
     mean_weight: float = 0.0
     gradient_weight: float = 1.0
-    group_rows: int = 64
+    group_rows: int = 32
     varnet: str = "distances"
     varnet_weight: float = 0.05
     mcr: str = "early"
@@ -123,6 +123,8 @@ _LIMITS: Mapping[str, tuple[float, float]] = {
     "averaging": (0, 0.9999),
     "final_rate_share": (0, 1),
     "mcr_l": (0, 1),
+    "rate": (0, 1),
+    "critic_rate": (0, 1),
 }
 _USUAL_LIMITS = (0, 1_000_000)
 _MAX_LAYERS = 8

@@ -4,6 +4,7 @@ import hashlib
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from numpy.typing import NDArray
@@ -67,7 +68,8 @@ class Task:
     """`to_real` turns rows of `stored` into data, and `to_fake` a generator's logits.
 
     `conditions` is (row, width). `weights` (row,) is how often each row is drawn, if not evenly.
-    `measure` gives named figures, of which `live` are shown while training.
+    `measure` gives named figures, of which `live` are shown while training. `picture` draws
+    samples into a PNG, for data that `show` can't.
     """
 
     stored: Tensor
@@ -79,6 +81,7 @@ class Task:
     conditions: Tensor | None = None
     weights: Tensor | None = None
     guides: tuple[PenaltyMaker, ...] = ()
+    picture: Callable[[Draws, Path], None] | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -15,7 +15,7 @@ from eesgen.training.device import adam
 from eesgen.training.losses import LOSSES
 from eesgen.training.methods import PRIOR_PENALTIES, method_of
 from eesgen.training.networks import Discriminator, GeneratorNet, normalise_spectra
-from eesgen.training.randomness import Randomness
+from eesgen.training.randomness import Randomness, seeded_weights
 from eesgen.training.recipe import Recipe
 from eesgen.training.task import Round, Task
 from eesgen.training.varnet import MCR_FORMULAS, VARNETS, VarNetPenalty
@@ -35,8 +35,7 @@ class Trainer(nn.Module):
         self.check(task, recipe)
         self.method, self.loss = method_of(recipe), LOSSES[recipe.loss]
         self.random = Randomness(seed, device)
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(seed + 1)
+        with seeded_weights(seed):
             self._build_networks()
         self.register_buffer("clock", torch.zeros((), dtype=torch.int64))
         self.register_buffer("losses", torch.zeros(2))
