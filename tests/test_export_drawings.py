@@ -4,6 +4,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import ezdxf
 import numpy as np
 import pytest
 import shapely
@@ -103,7 +104,10 @@ def assert_outline(shapes, geometry, step_mm):
 
 def test_dxf_in_klayout(drawn):
     path, geometry, step_mm = drawn("dxf")
-    assert "$INSUNITS\n 70\n4\n" in path.read_text()
+    document = ezdxf.readfile(path)
+    audit = document.audit()
+    assert not audit.errors and not audit.fixes
+    assert document.units == ezdxf.units.MM
     options = db.LoadLayoutOptions()
     # Mode 2 fills every closed polyline, as the importers of field solvers do.
     options.dxf_unit, options.dxf_polyline_mode = 1000, 2
@@ -222,6 +226,7 @@ def test_polygons_are_merged_and_touch_nowhere(corners):
                 [shapely.LinearRing(ring) for polygon in merged for ring in polygon]
             )
         )
+        assert_same_metal([shapely.Polygon(p[0], p[1:]) for p in merged], geometry, 1)
         pieces = [shapely.Polygon(piece) for piece in polygons.without_holes(merged)]
         assert all(shapely.is_valid(pieces))
         assert sum(shapely.area(pieces)) == geometry.sum()

@@ -40,7 +40,7 @@ def test_the_meep_script_runs_and_agrees_with_the_solver(meep, physics, polarisa
     subprocess.run(command, check=True)
     theirs = eesgen.attach(own, results=Path("out", exported.results)).s
     ports = slice(0, 2) if polarisation == "TE" else slice(2, 4)
-    # Complex, so the reference planes count. At 16 cells a period MEEP's edges are 3% of it off.
+    # Complex, so the reference planes count. MEEP's own error on this coarse grid is up to 0.09.
     assert abs(theirs[..., ports, ports] - own.s[..., ports, ports]).max() < 0.12
     assert "already there" in subprocess.run(command, capture_output=True, text=True).stdout
 

@@ -51,7 +51,7 @@ MAX_FLAT_STEPS = 16_000_000
 MAX_PANEL_M, LEAST_STEP_M = 9.999, 50e-9
 USUAL_THICKNESS = "35um"
 
-_PIXELS_AT_ONCE = 1 << 16
+_DESIGNS_AT_ONCE, _VALUES_AT_ONCE = 256, 1 << 20
 
 
 @dataclass(frozen=True)
@@ -104,19 +104,15 @@ def export(
     if output is not None:
         check_output(output, force, folder=True)
     stored, rows, remarks = _selected(load(designs, invert=invert), select, kind in CURVES)
-    batch = _with_geometry(stored, period, corners, needs_period=kind not in CURVES)
+    if kind not in CURVES:
+        # Refuses designs that have no period.
+        physics.resolve_geometry(stored, period)
+    batch = with_setup(
+        stored, period, substrate, superstrate, ground, sheet_resistance, corners, theta, phi
+    )
     if batch.corners != stored.corners:
         changed = physics.count_class_changes(stored, batch)
         remarks.append(f"With {batch.corners} corners, {changed:,} designs changed class.")
-    stack = physics.resolve_stack(
-        batch,
-        substrate=substrate,
-        superstrate=superstrate,
-        ground=ground,
-        sheet_resistance=sheet_resistance,
-    )
-    incidence = physics.resolve_incidence(batch, theta, phi)
-    batch = batch.with_attributes(stack=stack.to_dict(), incidence=incidence.to_dict())
     if kind in SCRIPTS or freq is not None or points is not None:
         batch = replace(batch, frequency_hz=physics.resolve_frequencies(batch, freq, points))
     if kind in CURVES and _needs_solving(stored, batch, kind == "touchstone"):
@@ -134,12 +130,11 @@ def export(
             from eesgen.formats.scripts import write_script
 
             panels = list(layout.panels(batch, progress))
+            stack, incidence = physics.resolve_stack(batch), physics.resolve_incidence(batch)
             frequency_hz = physics.resolve_frequencies(batch)
             results = write_script(folder, kind, panels, stack, incidence, frequency_hz)
         elif kind in CURVES:
-            remarks.extend(
-                _write_tables(folder, batch, kind, "stack" in stored.attributes, progress)
-            )
+            remarks.extend(_write_tables(folder, batch, kind, progress))
         else:
             draw = getattr(import_module(f"eesgen.formats.{kind}"), f"write_{kind}")
             for panel in layout.panels(batch, progress):
@@ -204,18 +199,16 @@ class _Layout:
     def panels(self, batch: Batch, progress: Progress) -> Iterator["Panel"]:
         from eesgen.formats.panel import Panel
 
-        for name, design in _each_design(batch.only("period_m"), progress):
-            panel = Panel(
-                name,
-                design.geometry[0],
-                batch.size,
-                batch.corners,
-                round(design.column("period_m")[0] * 1e9),
-                self.columns,
-                self.rows,
-                round(self.thickness_m * 1e9),
-            )
-            yield panel.flattened() if self.flat else panel
+        thickness_nm = round(self.thickness_m * 1e9)
+        for piece in _in_pieces(batch.only("period_m"), progress):
+            periods_nm = np.rint(piece.column("period_m") * 1e9).astype(int).tolist()
+            names = design_names(piece.patterns)
+            for name, metal, period_nm in zip(names, piece.geometry, periods_nm, strict=True):
+                cell = Panel(name, metal, batch.size, batch.corners, period_nm)
+                panel = replace(
+                    cell, columns=self.columns, rows=self.rows, thickness_nm=thickness_nm
+                )
+                yield panel.flattened() if self.flat else panel
 
 
 def _selected(
@@ -248,27 +241,48 @@ def _selected(
     )
 
 
-def _with_geometry(
-    batch: Batch, period: str | None, corners: str | None, needs_period: bool
+def with_setup(
+    batch: Batch,
+    period: str | None,
+    substrate: physics.Layers,
+    superstrate: physics.Layers,
+    ground: bool | None,
+    sheet_resistance: float | None,
+    corners: str | None,
+    theta: float | None,
+    phi: float | None,
 ) -> Batch:
-    if needs_period or period is not None or "period_m" in batch.columns:
-        return physics.resolve_geometry(batch, period, corners)
-    changed = batch.with_corners(corners or batch.corners)
-    return batch if changed is batch else changed.without_columns("category")
+    """The batch with the settings that were given. What was unknown and isn't given stays so."""
+    if period is not None:
+        batch = physics.resolve_geometry(batch, period)
+    if (changed := batch.with_corners(corners or batch.corners)) is not batch:
+        batch = changed.without_columns("category")
+    if any(given is not None for given in (substrate, superstrate, ground, sheet_resistance)):
+        stack = physics.resolve_stack(
+            batch,
+            substrate=substrate,
+            superstrate=superstrate,
+            ground=ground,
+            sheet_resistance=sheet_resistance,
+        )
+        batch = batch.with_attributes(stack=stack.to_dict())
+    if theta is not None or phi is not None:
+        batch = batch.with_attributes(
+            incidence=physics.resolve_incidence(batch, theta, phi).to_dict()
+        )
+    return batch
+
+
+def setup_of(batch: Batch) -> tuple[object, ...]:
+    """All that a design's curves depend on, to compare."""
+    periods = batch.column("period_m").tobytes() if "period_m" in batch.columns else None
+    return physics.resolve_stack(batch), physics.resolve_incidence(batch), batch.corners, periods
 
 
 def _needs_solving(stored: Batch, wanted: Batch, needs_curves: bool) -> bool:
-    def settings(batch: Batch) -> tuple[object, ...]:
-        return (
-            physics.resolve_stack(batch),
-            physics.resolve_incidence(batch),
-            batch.corners,
-            batch.column("period_m").tolist() if "period_m" in batch.columns else None,
-            None if batch.frequency_hz is None else batch.frequency_hz.tolist(),
-        )
-
     if "s_real" in stored.columns:
-        return settings(stored) != settings(wanted)
+        had_hz, wanted_hz = map(physics.resolve_frequencies, (stored, wanted))
+        return not np.array_equal(had_hz, wanted_hz) or setup_of(stored) != setup_of(wanted)
     if needs_curves and wanted.frequency_hz is None:
         raise BadInput(
             "The designs have no curves. Run `eesgen simulate` first, or add --period and --freq."
@@ -276,22 +290,24 @@ def _needs_solving(stored: Batch, wanted: Batch, needs_curves: bool) -> bool:
     return wanted.frequency_hz is not None
 
 
-def _each_design(batch: Batch, progress: Progress) -> Iterator[tuple[str, Batch]]:
-    done = 0
+def _in_pieces(batch: Batch, progress: Progress) -> Iterator[Batch]:
     largest_row = max(int(np.prod(column.shape[1:])) for column in batch.columns.values())
-    for piece in batch.chunks(16 * _PIXELS_AT_ONCE // largest_row + 1):
-        for index, name in enumerate(design_names(piece.patterns)):
-            yield name, piece[index : index + 1]
-            done += 1
-            progress(done, len(batch), "")
+    done = 0
+    for piece in batch.chunks(min(_VALUES_AT_ONCE // largest_row + 1, _DESIGNS_AT_ONCE)):
+        yield piece
+        done += len(piece)
+        progress(done, len(batch), "")
 
 
-def _write_tables(
-    folder: Path, batch: Batch, kind: str, stack_is_known: bool, progress: Progress
-) -> list[str]:
+def _each_design(batch: Batch, progress: Progress) -> Iterator[tuple[str, Batch]]:
+    for piece in _in_pieces(batch, progress):
+        yield from zip(design_names(piece.patterns), piece.chunks(1), strict=True)
+
+
+def _write_tables(folder: Path, batch: Batch, kind: str, progress: Progress) -> list[str]:
     theta_deg, ground = lighting(batch)
     setting = [f"Incidence: {physics.resolve_incidence(batch)}; corners {batch.corners}"]
-    if stack_is_known or "simulation" in batch.attributes:
+    if "stack" in batch.attributes:
         setting.append(f"Stack: {physics.resolve_stack(batch)}")
     if ground:
         setting.append("The ground plane closes the back ports, so their entries are 0.")

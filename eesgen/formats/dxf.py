@@ -1,35 +1,75 @@
-"""DXF (R2000) in millimetres."""
+"""DXF (R2000) in millimetres.
 
+ezdxf makes the document, once for all designs of a size. The metal goes in as text, which is ten
+times as fast as through its entities.
+"""
+
+import io
+from functools import lru_cache
 from pathlib import Path
 
-import ezdxf
+from ezdxf import units
 from ezdxf.filemanagement import new
-from ezdxf.lldxf import const
 
+from eesgen.cells.polygons import Points, Polygon
 from eesgen.formats.panel import Panel
+
+# Handles in this range are left free for the metal.
+_FIRST_HANDLE, _END_HANDLE = 0x1000, 0x10000000
+_OUTER_PATH, _INNER_PATH = 3, 18
 
 
 def write_dxf(path: Path, panel: Panel) -> None:
     """Many importers fill every closed polyline, so the holes are drawn in hatches alone."""
-    drawing = new("R2000", units=ezdxf.units.MM)
+    across, up = panel.millimetres(panel.pitch).tolist()
+    before, owner, after = _document(across, up, panel.columns, panel.rows)
+    entities = [("LWPOLYLINE", "METAL", _polyline(panel, piece)) for piece in panel.pieces]
+    entities += [("HATCH", "METAL_HATCH", _hatch(panel, polygon)) for polygon in panel.polygons]
+    metal = "".join(
+        f"  0\n{kind}\n  5\n{handle:X}\n330\n{owner}\n100\nAcDbEntity\n  8\n{layer}\n{tags}"
+        for handle, (kind, layer, tags) in enumerate(entities, _FIRST_HANDLE)
+    )
+    path.write_text(before + metal + after, encoding="cp1252")
+
+
+@lru_cache(1)
+def _document(across: float, up: float, columns: int, rows: int) -> tuple[str, str, str]:
+    """The text before the cell's metal, the handle of the block that owns it, and the rest."""
+    drawing = new("R2000", units=units.MM)
     for name, colour in (("METAL", 30), ("METAL_HATCH", 32), ("OUTLINE", 5)):
         drawing.layers.add(name, color=colour)
     model = drawing.modelspace()
-    cell = drawing.blocks.new("CELL") if panel.is_array else model
-    for piece in panel.pieces:
-        line = cell.add_lwpolyline([], close=True, dxfattribs={"layer": "METAL"})
-        line.set_points(panel.millimetres(piece).tolist(), "xy")
-    for outline, *holes in panel.polygons:
-        paths = cell.add_hatch(const.BYLAYER, {"layer": "METAL_HATCH"}).paths
-        paths.add_polyline_path(panel.millimetres(outline).tolist())
-        for hole in holes:
-            flags = const.BOUNDARY_PATH_OUTERMOST
-            paths.add_polyline_path(panel.millimetres(hole).tolist(), flags=flags)
-    if panel.is_array:
-        across, up = panel.millimetres(panel.pitch).tolist()
-        model.add_blockref("CELL", (0, 0)).grid((panel.rows, panel.columns), (up, across))
-    border = panel.millimetres(panel.outline).tolist()
+    width, height = columns * across, rows * up
+    border = [(0, 0), (width, 0), (width, height), (0, height)]
     model.add_lwpolyline(border, "xy", close=True, dxfattribs={"layer": "OUTLINE"})
-    width, height = border[2]
     drawing.set_modelspace_vport(1.1 * max(width, height), (width / 2, height / 2))
-    drawing.saveas(path)
+    if columns * rows > 1:
+        placeholder = drawing.blocks.new("CELL").add_point((0, 0))
+        model.add_blockref("CELL", (0, 0)).grid((rows, columns), (up, across))
+    else:
+        placeholder = model.add_point((0, 0))
+    drawing.entitydb.handles.reset(f"{_END_HANDLE:X}")
+    stream = io.StringIO()
+    drawing.write(stream)
+    before, rest = stream.getvalue().split("  0\nPOINT\n")
+    return before, placeholder.dxf.owner, rest[rest.index("\n  0\n") + 1 :]
+
+
+def _polyline(panel: Panel, ring: Points) -> str:
+    return f"100\nAcDbPolyline\n 90\n{len(ring)}\n 70\n1\n{_vertices(panel, ring)}"
+
+
+def _hatch(panel: Panel, polygon: Polygon) -> str:
+    paths = "".join(
+        f" 92\n{_INNER_PATH if index else _OUTER_PATH}\n 72\n0\n 73\n1\n 93\n{len(ring)}\n"
+        f"{_vertices(panel, ring)} 97\n0\n"
+        for index, ring in enumerate(polygon)
+    )
+    return (
+        "100\nAcDbHatch\n 10\n0.0\n 20\n0.0\n 30\n0.0\n210\n0.0\n220\n0.0\n230\n1.0\n"
+        f"  2\nSOLID\n 70\n1\n 71\n0\n 91\n{len(polygon)}\n{paths} 75\n0\n 76\n1\n 98\n0\n"
+    )
+
+
+def _vertices(panel: Panel, ring: Points) -> str:
+    return str(" 10\n%.6f\n 20\n%.6f\n" * len(ring) % tuple(panel.millimetres(ring).flat))

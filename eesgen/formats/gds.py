@@ -18,8 +18,8 @@ def write_gds(path: Path, panel: Panel) -> None:
     library = gdstk.Library("eesgen", unit=1e-6, precision=1e-9)
     top = library.new_cell(file_stem(panel.name))
     cell = library.new_cell(f"{top.name}_cell") if panel.is_array else top
-    for piece in panel.pieces:
-        cell.add(gdstk.Polygon((panel.nanometres(piece) / 1e3).tolist(), METAL_LAYER))
+    pieces = ((panel.nanometres(piece) / 1e3).tolist() for piece in panel.pieces)
+    cell.add(*(gdstk.Polygon(piece, METAL_LAYER) for piece in pieces))
     if panel.is_array:
         spacing = (panel.nanometres(panel.pitch) / 1e3).tolist()
         top.add(gdstk.Reference(cell, columns=panel.columns, rows=panel.rows, spacing=spacing))

@@ -36,13 +36,18 @@ class Panel:
             self, metal=np.tile(self.metal, (self.rows, self.columns)), columns=1, rows=1
         )
 
-    def nanometres(self, steps: Points | int) -> Points:
+    def nanometres(self, steps: Points) -> Points:
+        return self._ruler[steps]
+
+    def millimetres(self, steps: Points) -> NDArray[np.float64]:
+        return self._ruler[steps] / NM_PER_MM
+
+    @cached_property
+    def _ruler(self) -> Points:
         """Rounded in whole numbers, so that a step rounds alike in every copy of the cell."""
         per_period = STEPS_PER_PIXEL * self.size
-        return np.asarray((2 * self.period_nm * np.asarray(steps) + per_period) // (2 * per_period))
-
-    def millimetres(self, steps: Points | int) -> NDArray[np.float64]:
-        return self.nanometres(steps) / NM_PER_MM
+        steps = np.arange(max(self.extent) + 1, dtype=np.int64)
+        return np.asarray((2 * self.period_nm * steps + per_period) // (2 * per_period))
 
     @property
     def is_array(self) -> bool:
