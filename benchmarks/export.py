@@ -1,6 +1,6 @@
 """Time `export` in each format, beside short scripts on the usual libraries.
 
-    python benchmarks/export.py [batches] [panels] [peers] [show]
+    python benchmarks/export.py [batches] [panels] [peers] [show] [inputs] [design_rules]
 
 Times are CPU seconds. Needs the `dev` extra; the Gerber peer also needs gerber-writer.
 """
@@ -19,6 +19,7 @@ import shapely
 
 import eesgen
 from eesgen.api.export import DRAWINGS, FORMATS
+from eesgen.cells import octant, rules
 from eesgen.formats.hdf5 import write_batch
 
 PERIOD_MM = 4.5
@@ -179,8 +180,30 @@ def show(folder):
     print(f"show, 8 cells with curves | {command_seconds('show', curves):.2f}")
 
 
+def inputs(folder):
+    batch = designs(1000, 9)
+    for kind in ("csv", "png", "touchstone"):
+        eesgen.export(batch, format=kind, output=folder / kind)
+    codes = eesgen.sample(size=19, model="uniform", n=100_000, seed=1).codes
+    np.savetxt(folder / "bits.csv", octant.codes_to_bits(codes, 19), "%d", ",")
+    print(f"read 100,000 rows of 55 bits | {seconds(eesgen.load, folder / 'bits.csv'):.2f}")
+    for kind in ("csv", "png"):
+        print(f"read a folder of 1,000 {kind} cells | {seconds(eesgen.load, folder / kind):.2f}")
+    taken = seconds(eesgen.attach, batch, results=folder / "touchstone", output=folder / "out.h5")
+    print(f"attach 1,000 .s2p of 197 frequencies | {taken:.2f}")
+
+
+def design_rules(_):
+    print("µs a cell | 9×9 | 19×19")
+    stacks = [eesgen.sample(size=n, model="uniform", n=10_000, seed=1).patterns for n in (9, 19)]
+    for rule in (rules.smallest_line, rules.smallest_gap, rules.loose_islands, rules.metal_fill):
+        rule(stacks[0][:1])
+        times = (f"{100 * seconds(rule, patterns):.1f}" for patterns in stacks)
+        print(rule.__name__, *times, sep=" | ")
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (batches, panels, peers, show)}
+    parts = {part.__name__: part for part in (batches, panels, peers, show, inputs, design_rules)}
     for name in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as scratch:
             parts[name](Path(scratch))

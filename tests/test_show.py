@@ -51,6 +51,12 @@ def test_the_first_designs_are_shown_unless_others_are_selected(batch):
     assert not list(Path().iterdir())
 
 
+def test_a_sheet_tells_apart_labels_outside_ascii(batch):
+    labelled = batch[:1].with_columns({"label": np.zeros(1, np.uint8)})
+    first, second = (eesgen.show(labelled.with_attributes(label_names=[name])) for name in "öж")
+    assert first.image.tobytes() != second.image.tobytes()
+
+
 def test_a_plain_sheet_loads_no_plotting_library(batch):
     write_batch(batch, "batch.h5")
     script = "import eesgen, sys; eesgen.show('batch.h5'); print(*sys.modules)"

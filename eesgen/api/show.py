@@ -90,7 +90,7 @@ def captions(batch: Batch, rows: Iterable[int]) -> list[str]:
         [f"#{row}" for row in rows],
         [CLASS_NAMES[index] for index in batch.classes],
         label_texts(batch, "category"),
-        [label and " ".join(label.split())[:40] + unverified for label in label_texts(batch)],
+        [label and _printable(label)[:40] + unverified for label in label_texts(batch)],
     ]
     if "period_m" in batch.columns:
         facts.append([format_length(period) for period in batch.column("period_m")])
@@ -100,6 +100,11 @@ def captions(batch: Batch, rows: Iterable[int]) -> list[str]:
         "  ".join(filter(None, known)) + f"\n{name}"
         for name, *known in zip(design_names(batch.patterns), *facts, strict=True)
     ]
+
+
+def _printable(text: str) -> str:
+    """A stored label could otherwise send control codes to the terminal."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)
 
 
 def _rows_to_show(batch: Batch, select: Selection, results: list[Path]) -> list[int]:

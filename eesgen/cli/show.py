@@ -13,6 +13,8 @@ from eesgen.files import free_name
 if TYPE_CHECKING:
     from eesgen.api.show import Shown
 
+_MOST_IN_TERMINAL = 8
+
 Ports = Annotated[
     str | None,
     typer.Option(
@@ -70,8 +72,7 @@ def _print_cells(shown: "Shown") -> None:
     from eesgen.api.show import captions
 
     bare, metal = ("· ", "██") if sys.stdout.isatty() else (". ", "##")
-    width = max(2 * shown.designs.size, 16)
-    few = shown.designs.only("class")[: (shutil.get_terminal_size().columns + 2) // (width + 2)]
+    few = shown.designs.without_columns("s_real", "s_imag")[:_MOST_IN_TERMINAL]
     blocks = [
         [
             *caption.split("\n"),
@@ -79,5 +80,7 @@ def _print_cells(shown: "Shown") -> None:
         ]
         for caption, cell in zip(captions(few, shown.rows[: len(few)]), few.patterns, strict=True)
     ]
+    width = max(len(line) for block in blocks for line in block)
+    blocks = blocks[: (shutil.get_terminal_size().columns + 2) // (width + 2)]
     for parts in zip(*blocks, strict=True):
         print("  ".join(part.ljust(width) for part in parts).rstrip())
