@@ -141,7 +141,8 @@ def test_npy_runs_no_code_and_names_its_faults():
     Path("pickle.npy").write_bytes(pickle.dumps(Trap()))
     np.save("scaled.npy", CELL * 255)
     Path("short.npy").write_bytes(Path("scaled.npy").read_bytes()[:-5])
-    for name in ("objects.npy", "pickle.npy", "short.npy"):
+    Path("header.npy").write_bytes(Path("scaled.npy").read_bytes().replace(b")", b" "))
+    for name in ("objects.npy", "pickle.npy", "short.npy", "header.npy"):
         assert "no plain array" in refusal(name)
     assert "not 255" in refusal("scaled.npy")
     assert not Path("ran").exists()

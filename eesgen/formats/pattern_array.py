@@ -1,6 +1,7 @@
 """Patterns from an array: one cell, a stack of cells, or rows of octant bits."""
 
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -23,9 +24,9 @@ def read_npy(path: Path) -> NDArray[Any]:
     try:
         # Mapped, which reads no pickle and allocates nothing on the word of a header.
         return np.lib.format.open_memmap(path, mode="r")
-    except ValueError as error:
+    except (ValueError, SyntaxError, TokenError) as error:
         raise BadInput(
-            f"{path} is cut short, or holds no plain array of numbers. Save it with numpy.save."
+            f"{path} is damaged, or holds no plain array of numbers. Save it with numpy.save."
         ) from error
 
 
