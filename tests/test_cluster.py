@@ -93,3 +93,9 @@ def test_an_address_with_no_scheduler_is_refused(monkeypatch):
     with socket.socket() as deaf, pytest.raises(eesgen.BadInput, match="dask scheduler"):
         deaf.bind(("127.0.0.1", 0))
         eesgen.simulate(CELLS, **PHYSICS, scheduler=f"127.0.0.1:{deaf.getsockname()[1]}")
+
+
+@pytest.mark.parametrize("address", ["nonsense://127.0.0.1", "127.0.0.1:port"])
+def test_a_malformed_address_is_refused(address):
+    with pytest.raises(eesgen.BadInput, match=r"like tcp://127\.0\.0\.1:8786"):
+        eesgen.simulate(CELLS, **PHYSICS, scheduler=address)

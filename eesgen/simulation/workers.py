@@ -76,10 +76,13 @@ def _cluster(address: str) -> Iterator[Runner]:
     """Dask's own queue, as joblib's backend waits for ever on a task that Dask has given up."""
     try:
         from distributed import Client, KilledWorker, as_completed
+        from distributed.comm.addressing import resolve_address
         from distributed.comm.core import CommClosedError
     except ImportError:
         raise BadInput("--scheduler needs Dask: pip install 'eesgen[cluster]'") from None
     try:
+        # A client that is given a malformed address hangs when Python exits.
+        resolve_address(address)
         client = Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
     except (OSError, ValueError) as error:
         raise BadInput(
