@@ -1,0 +1,168 @@
+"""The solver's speed at 197 frequencies, through Python and through the command line.
+
+python benchmarks/solver_speed.py sweeps|dense|large|commands
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+from scipy import linalg
+from solver_cases import BAND_HZ, SEED, WINDOW, random_codes, random_geometry, reference_s
+from threadpoolctl import threadpool_limits
+
+import eesgen
+from eesgen.cells.geometry import resolve_corners
+from eesgen.formats.hdf5 import write_batch
+from eesgen.records.stack import (
+    NORMAL,
+    REFERENCE_PERIOD_M,
+    REFERENCE_STACK,
+    Incidence,
+)
+from eesgen.solver.limits import estimate_demand
+from eesgen.solver.matrix import MatrixFiller
+from eesgen.solver.mesh import split_by_symmetry
+from eesgen.solver.problem import Problem
+
+PHYSICS = {"period": "4.5mm", "substrate": "RO4003C:0.203mm", "freq": "1-50GHz"}
+
+
+def cpu_seconds(function, *arguments, **options):
+    start = time.process_time()
+    result = function(*arguments, **options)
+    return time.process_time() - start, result
+
+
+def time_sweep(name, geometry, **options):
+    """The first call also builds the kernel."""
+    first_s, _ = cpu_seconds(reference_s, geometry[:1], **options)
+    again_s, _ = cpu_seconds(reference_s, geometry[:1], **options)
+    total_s, _ = cpu_seconds(reference_s, geometry, **options)
+    print(
+        f"{name}: {total_s / len(geometry) * 1e3:.1f} ms a design over {len(geometry)}, "
+        f"kernel {max(first_s - again_s, 0) * 1e3:.0f} ms"
+    )
+
+
+def time_once(name, pattern):
+    tracemalloc.start()
+    geometry = resolve_corners(pattern[None])
+    seconds, _ = cpu_seconds(reference_s, geometry)
+    demand = estimate_demand(
+        geometry, REFERENCE_STACK, REFERENCE_PERIOD_M, BAND_HZ, NORMAL, "standard"
+    )
+    print(
+        f"{name}: {seconds:.1f} s, {tracemalloc.get_traced_memory()[1] / 1e9:.2f} GB "
+        f"(estimated before: {demand.bytes / 1e9:.2f})"
+    )
+    tracemalloc.stop()
+
+
+def dense_solves(geometry, mirrors):
+    """TE S21 by one LU at each frequency, and its seconds a design with the kernels made before."""
+    steps = geometry.shape[1]
+    problem = Problem(REFERENCE_STACK, REFERENCE_PERIOD_M, steps, NORMAL, BAND_HZ)
+    sector = split_by_symmetry(steps, (mirrors, mirrors), NORMAL.tilt)[0]
+    m, n = sector.x.orders, sector.y.orders[:, None]
+
+    def admittance(fillers, component, row, column, _):
+        real, imaginary = (filler.upper_triangle(component, row, column) for filler in fillers)
+        matrix = np.triu(real).astype(complex)
+        matrix.imag = np.triu(imaginary)
+        matrix += np.triu(matrix, 1).T
+        incident = sector.along_x[component, abs(m).argmin(), column] * (component == 0)
+        incident *= sector.along_y[component, abs(n).argmin(), row]
+        factors = linalg.lu_factor(matrix.T, overwrite_a=True, check_finite=False)
+        return incident @ linalg.lu_solve(factors, incident, check_finite=False)
+
+    designs = [sector.unknowns(metal.astype(bool)) for metal in geometry]
+    results, seconds = np.empty((len(designs), len(BAND_HZ)), complex), 0
+    for frequency, k0 in enumerate(problem.k0):
+        kernel = problem.lattice.folded(np.array(1j * k0), m, n)
+        fillers = [MatrixFiller(sector, part) for part in (kernel.real, kernel.imag)]
+        for design, unknowns in enumerate(designs):
+            spent, results[design, frequency] = cpu_seconds(admittance, fillers, *unknowns)
+            seconds += spent
+    s = np.array([problem.scattering(y[:, None, None] * np.eye(2)) for y in results])
+    return seconds / len(designs), s[:, :, :2, :2]
+
+
+def beside_dense(geometry, mirrors):
+    dense_s, dense = dense_solves(geometry, mirrors)
+    sweep_s, swept = min((cpu_seconds(reference_s, geometry) for _ in range(3)), key=lambda r: r[0])
+    print(
+        f"{geometry.shape[1] // 4} pixels, dense, {'with' if mirrors else 'without'} the mirror "
+        f"planes: {dense_s:.2f} s a design "
+        f"over {len(geometry)}, {dense_s * len(geometry) / sweep_s:.0f} times the sweep's; "
+        f"S differs by at most {abs(dense - swept).max():.0e}"
+    )
+
+
+def time_command(size, count, workers):
+    batch = eesgen.Batch.from_codes(random_codes(size, count), size)
+    with tempfile.TemporaryDirectory() as folder:
+        designs = write_batch(batch, Path(folder, "designs.h5")).path
+        options = {**PHYSICS, "workers": workers}
+        words = [f"--{name}={value}" for name, value in options.items()]
+        start = time.perf_counter()
+        process = subprocess.Popen(
+            [sys.executable, "-m", "eesgen", "simulate", designs, *words, "-o", f"{folder}/cli.h5"],
+            stdout=subprocess.DEVNULL,
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        command_s = time.perf_counter() - start
+        assert status == 0
+        eesgen.simulate(designs, **options, output=Path(folder, "python.h5"))
+        function_s = time.perf_counter() - start - command_s
+    print(
+        f"{count:,} of {size}×{size}, {workers} worker(s): command {command_s:.2f} s "
+        f"({usage.ru_utime + usage.ru_stime:.2f} s of CPU) and "
+        f"{usage.ru_maxrss / 1e3:.0f} MB in its largest process, function {function_s:.2f} s"
+    )
+
+
+def commands():
+    for case in [(9, 1, 1), (9, 300, 1), (9, 3000, 1), (9, 3000, 2), (19, 1, 1), (19, 300, 2)]:
+        time_command(*case)
+
+
+def dense():
+    with threadpool_limits(1):
+        beside_dense(random_geometry(9, 20), mirrors=True)
+        beside_dense(random_geometry(9, 2), mirrors=False)
+        beside_dense(random_geometry(19, 1), mirrors=True)
+
+
+def sweeps():
+    time_sweep("9×9", random_geometry(9, 1000))
+    time_sweep("19×19", random_geometry(19, 200))
+    time_sweep("13×13", random_geometry(13, 100))
+    time_sweep("9×9, fine mesh", random_geometry(9, 50), split=2)
+    time_sweep("19×19, fine mesh", random_geometry(19, 5), split=2)
+    for angles in [(30, 0), (45, 45), (80, 0)]:
+        time_sweep(f"9×9 at {angles}", random_geometry(9, 10), incidence=Incidence(*angles))
+    time_sweep("19×19 at (30, 0)", random_geometry(19, 5), incidence=Incidence(30))
+    time_sweep("9×9 in ink on PET on glass", random_geometry(9, 20), stack=WINDOW)
+    time_sweep("the same at (45, 0)", random_geometry(9, 3), stack=WINDOW, incidence=Incidence(45))
+    pixels = np.random.default_rng(SEED).integers(0, 2, (20, 9, 9), np.uint8)
+    time_sweep("9×9 without symmetry", resolve_corners(pixels))
+
+
+def large():
+    pixels = np.random.default_rng(SEED).integers(0, 2, (2, 32, 32), np.uint8)
+    time_once("32×32 without symmetry", pixels[0])
+    time_once("64×64 with two mirror planes", np.pad(pixels[1], (0, 32), "symmetric"))
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (sweeps, dense, large, commands)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=parts)
+    parts[parser.parse_args().part]()
