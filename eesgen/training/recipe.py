@@ -65,7 +65,7 @@ _LARGE = {"latent": 100, "rate": 2e-4, "critic_rate": 2e-4}
 
 # By kind of data and architecture. The large networks are the VARGAN paper's tables 7 to 9.
 NETWORKS: Mapping[tuple[str, str], Mapping[str, Any]] = {
-    ("small cells", "compact"): {"skip": True},
+    ("small cells", "compact"): {"skip": True, "guide_weight": 2.5},
     ("large cells", "compact"): {
         "skip": True,
         "generator_widths": (256, 256, 256),
