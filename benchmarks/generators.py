@@ -28,7 +28,7 @@ DRAWS = 20_000
 
 
 def classifier_accuracy(generator, wanted):
-    """How well a fresh network tells raw samples from even draws of the class; 0.5 is not at all."""
+    """How well a fresh network tells raw samples from even draws of the class; 0.5 is chance."""
     size, random = generator.metadata.size, np.random.default_rng(wanted)
 
     def of_class(codes):

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 GENERATOR_FILE = "generator.onnx"
 # What makes a network's shape, and so must be that of the generator that `init` names.
-_SHAPING_SETTINGS = ("arch", "latent", "generator_widths", "skip")
+_SHAPING_SETTINGS = ("arch", "latent", "generator_widths", "skip", "signs")
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,7 +26,8 @@ class GeneratorNet(nn.Module):
         self.condition_width = task.condition_width
         width, self.body = layers_for(task.shape, recipe).generator(task.shape, heads, recipe)
         self.from_noise = nn.Linear(self.latent, width)
-        if recipe.skip:
+        self.signs = recipe.skip or recipe.signs
+        if self.signs:
             self.from_signs = nn.Linear(self.latent, width, bias=False)
         if task.condition_width:
             self.from_condition = nn.Linear(task.condition_width, width, bias=False)
@@ -38,8 +39,8 @@ class GeneratorNet(nn.Module):
     def forward(self, noise: Tensor, condition: Tensor | None = None) -> Tensor:
         latent = noise[:, : self.latent] if self.heads > 1 else noise
         hidden = self.from_noise(latent)
-        if self.skip:
-            # The signs are the cell that the skip alone would give, whose class decides the rest.
+        if self.signs:
+            # They let the output jump between modes; with a skip, they are the unchanged cell.
             hidden = hidden + self.from_signs(latent.sign())
         if condition is not None:
             hidden = hidden + self.from_condition(condition)

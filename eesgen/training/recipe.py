@@ -35,6 +35,7 @@ class Recipe:
     beta2: float = 0.99
     averaging: float = 0.995
     skip: bool = False
+    signs: bool = False
     sharpness: float = 3.0
     balance: bool = True
     wrong_label_weight: float = 0.0
@@ -78,7 +79,16 @@ NETWORKS: Mapping[tuple[str, str], Mapping[str, Any]] = {
         "mean_weight": 3.0,
         "varnet_weight": 0.5,
     },
-    ("points", "compact"): {"latent": 8},
+    ("points", "compact"): {
+        "latent": 10,
+        "signs": True,
+        "batch": 128,
+        "loss": "r3gan",
+        "gradient_weight": 0.01,
+        "rate": 3e-3,
+        "critic_rate": 5e-3,
+        "beta1": 0.0,
+    },
     ("image", "compact"): {
         **_LARGE,
         "batch": 128,
