@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+import torch
 from torch import Tensor, nn
 
 from eesgen.training.randomness import Randomness
@@ -53,6 +54,22 @@ class _Dropout(nn.Module):
         return values * ((self.random.uniform(*values.shape) >= self.share) / (1 - self.share))
 
 
+class _Waves(nn.Module):
+    """Appends sines of random projections: a perceptron alone is slow to see fine structure."""
+
+    COUNT = 64
+    wavenumbers: Tensor
+    phases: Tensor
+
+    def __init__(self, width: int, wavenumber: float) -> None:
+        super().__init__()
+        self.register_buffer("wavenumbers", wavenumber * torch.randn(width, self.COUNT))
+        self.register_buffer("phases", 2 * math.pi * torch.rand(self.COUNT))
+
+    def forward(self, values: Tensor) -> Tensor:
+        return torch.cat([values, torch.addmm(self.phases, values, self.wavenumbers).sin()], 1)
+
+
 def _dense_generator(shape: Shape, heads: int, recipe: Recipe) -> tuple[int, nn.Sequential]:
     widths = recipe.generator_widths
     return widths[0], nn.Sequential(leaky(), *perceptron([*widths, heads * math.prod(shape)]))
@@ -61,8 +78,11 @@ def _dense_generator(shape: Shape, heads: int, recipe: Recipe) -> tuple[int, nn.
 def _dense_critic(
     shape: Shape, packing: int, recipe: Recipe, random: Randomness
 ) -> tuple[nn.Sequential, int]:
-    body = nn.Sequential()
-    for depth, pair in enumerate(pairwise([packing * math.prod(shape), *recipe.critic_widths])):
+    body, width = nn.Sequential(), packing * math.prod(shape)
+    if recipe.wavenumber:
+        body.append(_Waves(width, recipe.wavenumber))
+        width += _Waves.COUNT
+    for depth, pair in enumerate(pairwise([width, *recipe.critic_widths])):
         body.extend([nn.Linear(*pair), leaky()])
         if depth and recipe.dropout:
             body.append(_Dropout(recipe.dropout, random))

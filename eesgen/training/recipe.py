@@ -28,6 +28,7 @@ class Recipe:
     generator_widths: tuple[int, ...] = (128, 128, 128)
     critic_widths: tuple[int, ...] = (128, 128, 128)
     dropout: float = 0.0
+    wavenumber: float = 0.0
     rate: float = 1e-3
     critic_rate: float = 2e-3
     final_rate_share: float = 0.02
@@ -35,6 +36,7 @@ class Recipe:
     beta2: float = 0.99
     averaging: float = 0.995
     skip: bool = False
+    codebook_bits: int = 0
     signs: bool = False
     sharpness: float = 3.0
     balance: bool = True
@@ -80,7 +82,9 @@ NETWORKS: Mapping[tuple[str, str], Mapping[str, Any]] = {
         "varnet_weight": 0.5,
     },
     ("points", "compact"): {
+        "steps": 5000,
         "latent": 10,
+        "wavenumber": 8.0,
         "signs": True,
         "batch": 128,
         "loss": "r3gan",
@@ -128,6 +132,7 @@ _LIMITS: Mapping[str, tuple[float, float]] = {
     "steps": (1, 100_000_000),
     "batch": (8, 4096),
     "latent": (0, 4000),
+    "codebook_bits": (0, 14),
     "group_rows": (2, 4096),
     "encoder_steps": (1, 100_000_000),
     "generator_widths": (1, 8192),
