@@ -17,6 +17,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 if TYPE_CHECKING:
     from eesgen.api.compare import compare
     from eesgen.api.attach import attach
+    from eesgen.api.design import design
     from eesgen.api.evaluate import evaluate
     from eesgen.api.export import export
     from eesgen.api.inputs import load
@@ -33,6 +34,7 @@ __all__ = [
     "Unmet",
     "compare",
     "attach",
+    "design",
     "evaluate",
     "export",
     "load",

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from eesgen.api.inputs import Designs, load_each
 from eesgen.api.protocols import cell_protocol
+from eesgen.api.simulated_data import categorised_cells, simulated_sheets
 from eesgen.cells import octant
 from eesgen.cells.classes import CLASS_NAMES, classify_codes
 from eesgen.cells.geometry import corner_rule
@@ -17,15 +18,31 @@ from eesgen.cells.space import LARGEST_LISTED, space_size
 from eesgen.errors import BadInput, choose
 from eesgen.generator.metadata import Metadata
 from eesgen.records.batch import Batch
+from eesgen.records.categories import CATEGORY_NAMES
 from eesgen.records.labels import UNLABELLED, label_texts
 from eesgen.sampling.standard_cells import standard_codes
+from eesgen.sampling.wishes import RESPONSE_METADATA
 from eesgen.training.cell_task import cell_output, cell_task
 from eesgen.training.recipe import Recipe
+from eesgen.training.response_task import response_task
 from eesgen.training.task import Task, TrainingSet
 
 MAX_ROWS = 10_000_000
 # Past some hundred passes over a small set, a generator only learns it by heart.
 _ROWS_PER_STEP, _FEWEST_STEPS = 2.5, 500
+
+# Where the guide knows right answers it leads, and does best with a higher rate and more momentum.
+_GUIDED = {"rate": 3e-3, "beta1": 0.9, "mean_weight": 0.0}
+_WHOLE_SPACE_CATEGORIES = _GUIDED | {
+    "generator_widths": (64, 64),
+    "critic_widths": (64, 64),
+    "codebook_bits": 12,
+    "beta2": 0.999,
+    "guide_weight": 2.0,
+    "guide_margin": 0.2,
+}
+_SAMPLED_CATEGORIES = {"guide_weight": 0.5, "mean_weight": 0.0, "wrong_label_weight": 0.5}
+_RESPONSES = _GUIDED | {"guide_weight": 100.0, "guide_margin": 0.15}
 
 
 @dataclass(frozen=True)
@@ -65,7 +82,10 @@ def cell_training_set(
     if corners is None and len(rules) > 1:
         raise BadInput("--data mixes open and joined corners. Choose one with --corners.")
     cells = Cells(batches, size, corner_rule(corners or rules.pop()), conditional)
-    return CLASS_SETS[choose("--classes", str(classes or 2), CLASS_SETS)](cells)
+    classes = choose("--classes", str(classes or 2), CLASS_SETS)
+    if classes != "2" and not conditional:
+        raise BadInput(f"--classes {classes} is conditional. Leave out --unconditional.")
+    return CLASS_SETS[classes](cells)
 
 
 def _by_rule(cells: Cells) -> TrainingSet:
@@ -77,8 +97,6 @@ def _by_rule(cells: Cells) -> TrainingSet:
 
 
 def _by_label(cells: Cells) -> TrainingSet:
-    if not cells.conditional:
-        raise BadInput("--classes labels is conditional. Leave out --unconditional.")
     label_of: dict[int, str] = {}
     for batch in cells.batches:
         if batch.attributes.get("label_verified") == 0:
@@ -103,7 +121,33 @@ def _by_label(cells: Cells) -> TrainingSet:
     return _classed_set(cells, codes, classes, tuple(names.tolist()), "labels", defaults)
 
 
-CLASS_SETS: Mapping[str, Callable[[Cells], TrainingSet]] = {"2": _by_rule, "labels": _by_label}
+def _by_category(cells: Cells) -> TrainingSet:
+    codes, categories = categorised_cells(cells.batches, cells.size, cells.corners)
+    present, classes = np.unique(categories, return_inverse=True)
+    names = tuple(CATEGORY_NAMES[index] for index in present)
+    if len(names) < 2:
+        raise BadInput(f"--data holds only {names[0]} cells. Use --classes 2 --unconditional.")
+    whole_space = len(codes) == space_size(cells.size)
+    defaults = _WHOLE_SPACE_CATEGORIES if whole_space else _SAMPLED_CATEGORIES
+    return _classed_set(cells, codes, classes, names, "categories", defaults)
+
+
+def _by_response(cells: Cells) -> TrainingSet:
+    codes, sheets = simulated_sheets(cells.batches, cells.size, cells.corners)
+    metadata = _metadata(cells, codes, condition="response", response=RESPONSE_METADATA)
+
+    def task(recipe: Recipe) -> Task:
+        return response_task(codes, sheets, replace(metadata, output=cell_output(recipe)), recipe)
+
+    return _training_set(cells, (codes, sheets), task, _RESPONSES)
+
+
+CLASS_SETS: Mapping[str, Callable[[Cells], TrainingSet]] = {
+    "2": _by_rule,
+    "8": _by_category,
+    "labels": _by_label,
+    "response": _by_response,
+}
 
 
 def _classed_set(
@@ -114,27 +158,39 @@ def _classed_set(
     scheme: str,
     defaults: Mapping[str, Any],
 ) -> TrainingSet:
-    metadata = Metadata(
-        size=cells.size,
-        output="octant",
+    metadata = _metadata(
+        cells,
+        codes,
         condition="classes" if cells.conditional else "none",
         classes=names if cells.conditional else (),
         scheme=scheme,
-        corners=cells.corners,
         class_shares=tuple(np.bincount(classes, minlength=len(names)) / len(classes)),
-        training_codes=None if len(codes) == space_size(cells.size) else codes,
     )
 
     def task(recipe: Recipe) -> Task:
         described = replace(metadata, output=cell_output(recipe))
         return cell_task(codes, classes, described, recipe, cell_protocol(described).measure)
 
+    return _training_set(cells, (codes, classes, np.array(names)), task, defaults)
+
+
+def _metadata(cells: Cells, codes: Codes, **condition: Any) -> Metadata:
+    listed = None if len(np.unique(codes)) == space_size(cells.size) else codes
+    return Metadata(cells.size, "octant", corners=cells.corners, training_codes=listed, **condition)
+
+
+def _training_set(
+    cells: Cells,
+    arrays: tuple[NDArray[Any], ...],
+    task: Callable[[Recipe], Task],
+    defaults: Mapping[str, Any],
+) -> TrainingSet:
     kind = "small cells" if cells.size <= LARGEST_LISTED else "large cells"
     name = "own" if cells.batches else f"ees{cells.size}"
-    found = TrainingSet(name, kind, (codes, classes, np.array(names)), task, defaults)
+    found = TrainingSet(name, kind, arrays, task, defaults)
     if not cells.batches:
         return found
-    enough = max(_FEWEST_STEPS, round(len(codes) / _ROWS_PER_STEP))
+    enough = max(_FEWEST_STEPS, round(len(arrays[0]) / _ROWS_PER_STEP))
     return replace(found, defaults={**defaults, "steps": min(found.recipe({}).steps, enough)})
 
 

@@ -11,7 +11,17 @@ import typer
 from eesgen import __version__
 from eesgen.errors import EesgenError
 
-COMMANDS = ("sample", "train", "evaluate", "compare", "simulate", "export", "attach", "show")
+COMMANDS = (
+    "sample",
+    "train",
+    "evaluate",
+    "compare",
+    "simulate",
+    "design",
+    "export",
+    "attach",
+    "show",
+)
 INTERRUPTED = 130
 
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from eesgen.cli import options
+from eesgen.cli import manufacture, options, physics
 from eesgen.cli.terminal import progress_bar
 from eesgen.errors import Unmet
 from eesgen.files import free_name
@@ -19,7 +19,10 @@ def sample(
     ] = None,
     cell_class: Annotated[
         str | None,
-        typer.Option("--class", help="HP, LP or a class of the model. [default: any]"),
+        typer.Option(
+            "--class",
+            help="HP, LP, a category such as band-stop, or a label of the model. [default: any]",
+        ),
     ] = None,
     n: Annotated[
         str, typer.Option("-n", metavar="COUNT|all", help="How many designs; at most 100 million.")
@@ -36,6 +39,11 @@ def sample(
         str | None,
         typer.Option(metavar="open|joined", help="Cut or fill corner contacts. [default: open]"),
     ] = None,
+    period: physics.Period = None,
+    min_feature: manufacture.MinFeature = None,
+    max_fill: manufacture.MaxFill = None,
+    no_islands: manufacture.NoIslands = False,
+    no_corner_contacts: manufacture.NoCornerContacts = False,
     lean: options.Lean = False,
     output: options.Output = None,
     force: options.Force = False,
@@ -59,6 +67,11 @@ def sample(
                 model=model,
                 seed=seed,
                 corners=corners,
+                period=period,
+                min_feature=min_feature,
+                max_fill=max_fill,
+                islands=not no_islands,
+                corner_contacts=not no_corner_contacts,
                 lean=lean,
                 output=output or free_name("designs.h5"),
                 force=force,
@@ -89,5 +102,7 @@ def _print_summary(batch: "Batch") -> None:
         )
     if counts["whole_space"]:
         print("The generator was trained on the whole space, so novel means not known to you.")
+    if "category" in batch.columns:
+        print("Each one's category is confirmed on the reference stack, at its period of 4.5mm.")
     if "label" in batch.columns:
         print("The labels are unverified: they are what the generator was asked for.")

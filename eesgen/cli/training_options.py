@@ -14,7 +14,10 @@ Unconditional = Annotated[
 ]
 Classes = Annotated[
     str | None,
-    typer.Option(metavar="2|labels", help="HP and LP, or the data's labels. [default: 2]"),
+    typer.Option(
+        metavar="2|8|labels|response",
+        help="HP and LP, the eight categories, the data's labels, or its curves. [default: 2]",
+    ),
 ]
 Data = Annotated[
     list[str] | None,

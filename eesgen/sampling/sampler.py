@@ -19,6 +19,8 @@ Check = Callable[[Codes], NDArray[np.bool_]]
 _FIRST_ROUND, _FULL_ROUND = 4096, 32768
 # A source has run dry once a stretch of this many draws brings under one new design in 2,000.
 DRY_STRETCH, _DRY_SHARE = 65536, 1 / 2000
+# Where each design costs a solve, small rounds waste few, and a short stretch must do.
+_SOLVED_ROUND, _SOLVED_STRETCH = 32, 4096
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,8 @@ class Found:
 class Sampler:
     """`checks` maps a reason for rejection to the test that a design must pass.
 
-    `may_list` lets the list of a small space supply what the proposer can't find.
+    `may_list` lets the list of a small space supply what the proposer can't find. `solved_checks`
+    are slow: they come last, and there is no list with them.
     """
 
     size: int
@@ -40,6 +43,7 @@ class Sampler:
     checks: Mapping[str, Check]
     known: CodeSet
     may_list: bool = True
+    solved_checks: Mapping[str, Check] = field(default_factory=dict)
     drawn: int = 0
     rejected: Counter[str] = field(default_factory=Counter)
     _delivered: CodeSet = field(default_factory=CodeSet)
@@ -47,7 +51,7 @@ class Sampler:
     @cached_property
     def eligible(self) -> Codes | None:
         """Every design that passes the checks, known or not; None if they can't be listed."""
-        if self.size > LARGEST_LISTED or not self.may_list:
+        if self.size > LARGEST_LISTED or not self.may_list or self.solved_checks:
             return None
         codes = all_codes(self.size)
         for passes in self.checks.values():
@@ -56,15 +60,18 @@ class Sampler:
 
     def find(self, wanted: int, random: np.random.Generator) -> Iterator[Found]:
         """Up to `wanted` designs, in pieces; fewer only if the proposer runs dry with no list."""
-        round_size, stretch_drawn, stretch_found = _FIRST_ROUND, 0, 0
+        round_size, full_round, stretch = _FIRST_ROUND, _FULL_ROUND, DRY_STRETCH
+        if self.solved_checks:
+            round_size, full_round, stretch = _SOLVED_ROUND, _SOLVED_ROUND, _SOLVED_STRETCH
+        stretch_drawn = stretch_found = 0
         while wanted:
             found = self._screen(self.propose(random, round_size), wanted)
             yield found
             wanted -= len(found.codes)
             stretch_drawn += round_size
             stretch_found += len(found.codes)
-            round_size = min(2 * round_size, _FULL_ROUND)
-            if stretch_drawn >= DRY_STRETCH:
+            round_size = min(2 * round_size, full_round)
+            if stretch_drawn >= stretch:
                 if stretch_found < _DRY_SHARE * stretch_drawn:
                     break
                 stretch_drawn = stretch_found = 0
@@ -77,6 +84,7 @@ class Sampler:
             **self.checks,
             "known": lambda codes: ~self.known.holds(codes),
             "duplicate": lambda codes: ~(repeats(codes) | self._delivered.holds(codes)),
+            **self.solved_checks,
         }
         kept = np.flatnonzero(proposals.symmetric)
         failed = {"asymmetric": np.flatnonzero(~proposals.symmetric)}

@@ -13,12 +13,11 @@ from eesgen.cells.octant import Codes
 from eesgen.generator.metadata import Metadata
 from eesgen.generator.model import Draws
 from eesgen.training.class_means import ClassMeanPenalty
+from eesgen.training.classifier_guide import ClassifierGuide
 from eesgen.training.recipe import Recipe
 from eesgen.training.spanning import SpanningGuide
+from eesgen.training.table_guide import TableGuide
 from eesgen.training.task import PenaltyMaker, Task
-
-# What steers a conditional generator toward its class, beside the discriminator.
-_GUIDES: Mapping[str, tuple[PenaltyMaker, ...]] = {"rule": (SpanningGuide,)}
 
 
 def cell_output(recipe: Recipe) -> str:
@@ -37,7 +36,7 @@ def cell_task(
     if metadata.output == "quadrant":
         bits = bits.take(octant.bit_of_quadrant(metadata.size), axis=1)
     conditional = metadata.condition == "classes"
-    guides = _GUIDES.get(metadata.scheme, ()) if recipe.guide_weight else ()
+    guides = _guides(metadata) if recipe.guide_weight else ()
     if recipe.mean_weight:
         guides += (ClassMeanPenalty,)
     labels = torch.tensor(classes).long()
@@ -52,6 +51,13 @@ def cell_task(
         weights=1 / labels.bincount()[labels] if conditional and recipe.balance else None,
         guides=guides if conditional else (),
     )
+
+
+def _guides(metadata: Metadata) -> tuple[PenaltyMaker, ...]:
+    """What steers a conditional generator toward its class, beside the discriminator."""
+    if metadata.scheme == "categories":
+        return (TableGuide if metadata.training_codes is None else ClassifierGuide,)
+    return (SpanningGuide,) if metadata.scheme == "rule" else ()
 
 
 def to_pixels(logits: Tensor, sharpness: float) -> Tensor:

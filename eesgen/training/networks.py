@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from eesgen.errors import BadInput
+from eesgen.training.codebook import Codebook
 from eesgen.training.layers import layers_for
 from eesgen.training.randomness import Randomness
 from eesgen.training.recipe import Recipe
@@ -31,6 +32,8 @@ class GeneratorNet(nn.Module):
             self.from_signs = nn.Linear(self.latent, width, bias=False)
         if task.condition_width:
             self.from_condition = nn.Linear(task.condition_width, width, bias=False)
+        bits = min(recipe.codebook_bits, self.latent)
+        self.codebook = Codebook(bits, task.condition_width, task.width) if bits else None
 
     def owner(self, noise: Tensor) -> Tensor:
         """(batch,) the head that each noise goes to."""
@@ -49,6 +52,8 @@ class GeneratorNet(nn.Module):
             by_head = logits.unflatten(1, (self.heads, -1))
             chosen = self.owner(noise)[:, None, None].expand(-1, 1, by_head.shape[2])
             logits = by_head.gather(1, chosen).flatten(1)
+        if self.codebook is not None:
+            logits = logits + self.codebook(latent, condition)
         if self.skip:
             # The untrained network then draws cells evenly, and learns only what to change.
             logits = logits + noise[:, : logits.shape[1]]

@@ -1,0 +1,71 @@
+"""Cells on the reference stack: the shipped tables of their curves, and the solver for the rest."""
+
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eesgen.cells.geometry import resolve_corners
+from eesgen.cells.octant import Codes, decode
+from eesgen.files import atomic_file
+from eesgen.records.categories import categorise
+from eesgen.records.curves import REFERENCE_HZ, Curves
+from eesgen.records.shipped import DATA
+from eesgen.records.stack import REFERENCE_PERIOD_M, REFERENCE_STACK
+
+TABLE_SIZES = (9, 19)
+_SOLVED_AT_ONCE = 256
+
+
+def table_file(size: int) -> Path:
+    return DATA / f"curves{size}.npz"
+
+
+@cache
+def shipped_curves(size: int) -> Curves:
+    """With open corners. The 9×9 table holds every cell, in the order of their codes."""
+    return load_curves(table_file(size))
+
+
+def save_curves(curves: Curves, path: Path) -> None:
+    # Differences along the band wrap within a byte, and compress to half the size.
+    steps = np.diff([curves.loss, curves.phase], prepend=np.uint8(0))
+    with atomic_file(path, force=True) as scratch, scratch.open("wb") as file:
+        np.savez_compressed(file, codes=curves.codes, loss_steps=steps[0], phase_steps=steps[1])
+
+
+def load_curves(path: Path) -> Curves:
+    with np.load(path) as stored:
+        loss, phase = (stored[name].cumsum(1, np.uint8) for name in ("loss_steps", "phase_steps"))
+        return Curves(stored["codes"], loss, phase)
+
+
+def solve_curves(codes: Codes, size: int, corners: str = "open") -> Curves:
+    """On the standard mesh, in this process."""
+    from eesgen.solver.solve import solve
+
+    geometry = resolve_corners(decode(codes, size), corners)
+    response = solve(geometry, REFERENCE_STACK, REFERENCE_PERIOD_M, REFERENCE_HZ)
+    return Curves.from_s21(codes, response.s[:, :, 1, 0])
+
+
+def is_tabled(size: int, corners: str) -> bool:
+    """Whether the shipped table holds every such cell."""
+    return size == 9 and corners == "open"
+
+
+def categories_of(codes: Codes, size: int, corners: str = "open") -> NDArray[np.uint8]:
+    """(design,): from the 9×9 table, or else from the solver."""
+    if is_tabled(size, corners):
+        return _tabled_categories()[codes]
+    categories = np.empty(len(codes), np.uint8)
+    for start in range(0, len(codes), _SOLVED_AT_ONCE):
+        rows = slice(start, start + _SOLVED_AT_ONCE)
+        categories[rows] = categorise(solve_curves(codes[rows], size, corners))
+    return categories
+
+
+@cache
+def _tabled_categories() -> NDArray[np.uint8]:
+    return categorise(shipped_curves(9))

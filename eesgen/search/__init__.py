@@ -1,0 +1,1 @@
+"""Meeting a spec: proposals, their improvement on the solver, and the final check."""

@@ -1,0 +1,122 @@
+"""The search: rounds of proposals and of changes to the best so far, until the budget is spent."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import islice
+
+import numpy as np
+
+from eesgen.cells.octant import bit_count
+from eesgen.records.batch import Source
+from eesgen.sampling.code_set import CodeSet
+from eesgen.search.goal import Goal
+from eesgen.search.moves import vary
+from eesgen.search.proposers import Offer
+from eesgen.search.tasks import in_order
+from eesgen.search.trial import Candidate, Trial, attempt, most_solves
+from eesgen.simulation.workers import Runner
+
+# Rounds depend on the budget and not on the workers, so a seed always gives the same designs.
+_ROUNDS, _LEAST_ROUND = 32, 16
+_OPENING_SHARE, _LATER_PROPOSALS = 0.2, 0.25
+_LEAST_PARENTS = 8
+_CHILDREN_DRAWN = 24
+_EMPTY_OFFERS = 12
+
+
+@dataclass
+class Search:
+    """Each of `sources` is used until it has nothing new that can be made.
+
+    `best` holds each cell's best trial. `wanted` is how many good designs to keep alive.
+    """
+
+    goal: Goal
+    sources: Sequence[Iterator[Offer]]
+    known: CodeSet
+    random: np.random.Generator
+    wanted: int = 5
+    solves: int = 0
+    best: dict[int, Trial] = field(default_factory=dict)
+    _taken: set[int] = field(default_factory=set)
+
+    def rounds(self, run: Runner, budget: int) -> Iterator[list[Trial]]:
+        """Each round's trials. It stops early only if it runs out of cells."""
+        proposals, cost = self.proposals(), most_solves(self.goal)
+        usual = max(budget // _ROUNDS // cost, _LEAST_ROUND)
+        while room := min(usual, (budget - self.solves) // cost):
+            elite = self._elite()
+            candidates = [
+                replace(trial.candidate, period_m=trial.tuned_m)
+                for trial in elite
+                if trial.tuned_m != trial.candidate.period_m
+            ][: room // 2]
+            if self.solves >= _OPENING_SHARE * budget:
+                children = round((room - len(candidates)) * (1 - _LATER_PROPOSALS))
+                candidates += islice(self._children(elite, children), children)
+            candidates += islice(proposals, room - len(candidates))
+            candidates += islice(self._children(elite, room), room - len(candidates))
+            if not candidates:
+                return
+            floor = min(trial.promise for trial in elite) if elite else -np.inf
+            trials = in_order(run, [partial(attempt, self.goal, c, floor) for c in candidates])
+            for trial in trials:
+                self._record(trial)
+            yield trials
+
+    def proposals(self) -> Iterator[Candidate]:
+        for offers in self.sources:
+            yields: deque[bool] = deque(maxlen=_EMPTY_OFFERS)
+            for offer in offers:
+                yields.append(False)
+                for candidate in self._admitted(offer):
+                    yields[-1] = True
+                    yield candidate
+                if len(yields) == _EMPTY_OFFERS and not any(yields):
+                    break
+
+    def _record(self, trial: Trial) -> None:
+        self.solves += trial.solves
+        earlier = self.best.get(trial.candidate.code)
+        if earlier is not None and earlier.score >= trial.score:
+            trial = replace(earlier, tuned_m=earlier.candidate.period_m, promise=earlier.score)
+        self.best[trial.candidate.code] = trial
+
+    def _elite(self) -> list[Trial]:
+        ranked = sorted(self.best.values(), key=lambda trial: -trial.promise)
+        return spread(ranked, max(_LEAST_PARENTS, 2 * self.wanted), self.goal.size)
+
+    def _children(self, elite: list[Trial], count: int) -> Iterator[Candidate]:
+        if not elite:
+            return
+        goal, drawn = self.goal, _CHILDREN_DRAWN * count
+        # The square favours the leaders.
+        chosen = (len(elite) * self.random.random(drawn) ** 2).astype(np.intp)
+        parents = np.array([trial.candidate.code for trial in elite], np.uint64)[chosen]
+        codes = vary(self.random, parents, goal.size)
+        codes = goal.manufacture.mend(self.random, codes, goal.size, goal.corners)
+        periods_m = np.array([trial.tuned_m for trial in elite])[chosen]
+        yield from self._admitted(Offer(codes, periods_m, Source.SEARCH))
+
+    def _admitted(self, offer: Offer) -> Iterator[Candidate]:
+        allowed = self.goal.shortest_period_m(offer.codes) <= offer.periods_m
+        allowed &= ~self.known.holds(offer.codes)
+        codes, periods_m = offer.codes[allowed].tolist(), offer.periods_m[allowed].tolist()
+        for code, period_m in zip(codes, periods_m, strict=True):
+            if code not in self._taken:
+                self._taken.add(code)
+                yield Candidate(code, period_m, offer.source)
+
+
+def spread(ranked: Sequence[Trial], count: int, size: int) -> list[Trial]:
+    """The first `count`, but near copies of an earlier one come only after all the others."""
+    apart: list[Trial] = []
+    copies: list[Trial] = []
+    for trial in ranked:
+        if len(apart) == count:
+            break
+        distances = ((trial.candidate.code ^ other.candidate.code).bit_count() for other in apart)
+        (apart if min(distances, default=64) > bit_count(size) // 12 else copies).append(trial)
+    return (apart + copies)[:count]

@@ -1,0 +1,71 @@
+"""A table of curves, carried to the goal's stack and ranked by how near each comes to the spec."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eesgen.cells.octant import Codes
+from eesgen.cells.space import space_size
+from eesgen.records.curves import REFERENCE_HZ
+from eesgen.sampling.code_set import repeats
+from eesgen.sampling.reference import shipped_curves
+from eesgen.sampling.sheets import Sheets, Surroundings, resample, sheets_of
+from eesgen.search.goal import Goal
+
+_PERIOD_STEP = 0.04
+_MOST_POINTS = 12
+_FIRST_PAIRS = 512
+
+
+@dataclass(frozen=True, eq=False)
+class Library:
+    """The sheets of a shipped table."""
+
+    size: int
+    codes: Codes
+    sheets: Sheets
+
+    @classmethod
+    def shipped(cls, size: int, corners: str) -> "Library":
+        curves = shipped_curves(size)
+        if corners == "open":
+            return cls(size, curves.codes, sheets_of(curves))
+        # The complement of an open cell is a joined one, and by Babinet's principle its dual.
+        return cls(size, curves.codes ^ np.uint64(space_size(size) - 1), -sheets_of(curves))
+
+    def ranked(self, goal: Goal) -> Iterator[tuple[NDArray[np.intp], NDArray[np.float64]]]:
+        """(rows, periods) in growing pieces, best first: each cell that can be made, once."""
+        periods_m = _covered_periods(goal)
+        scores = np.concatenate([self._scores(goal, period_m) for period_m in periods_m])
+        order = np.argsort(-scores)
+        shortest_m = np.full(len(self.codes), np.nan if goal.size == self.size else 0)
+        start = 0
+        while start < len(order):
+            period, rows = np.divmod(order[start : 2 * start + _FIRST_PAIRS], len(self.codes))
+            start += len(rows)
+            unmeasured = np.unique(rows[np.isnan(shortest_m[rows])])
+            shortest_m[unmeasured] = goal.shortest_period_m(self.codes[unmeasured])
+            kept = np.flatnonzero(shortest_m[rows] <= periods_m[period])
+            kept = kept[~repeats(self.codes[rows[kept]])]
+            shortest_m[rows[kept]] = np.inf
+            yield rows[kept], periods_m[period[kept]]
+
+    def _scores(self, goal: Goal, period_m: float) -> NDArray[np.floating]:
+        around, margins_db = Surroundings(goal.stack, period_m), []
+        table_step_hz = (REFERENCE_HZ[1] - REFERENCE_HZ[0]) / around.reference_hz(np.ones(1))[0]
+        for band in goal.spec.bands:
+            width_hz = band.highest_hz - band.lowest_hz
+            points_hz = band.points(max(table_step_hz, width_hz / _MOST_POINTS))
+            sheets = resample(self.sheets, REFERENCE_HZ, around.reference_hz(points_hz))
+            margins_db.append(band.margin_db(*around.powers(sheets, points_hz)))
+        return goal.score(margins_db)
+
+
+def _covered_periods(goal: Goal) -> NDArray[np.float64]:
+    """Those that put the spec's top within the upper two thirds of the table; else the nearest."""
+    periods_m, top_hz = goal.periods_m(_PERIOD_STEP), np.array([goal.spec.highest_hz])
+    tops_hz = np.concatenate([Surroundings(goal.stack, p).reference_hz(top_hz) for p in periods_m])
+    outside_hz = abs(tops_hz - tops_hz.clip(REFERENCE_HZ[-1] / 3, REFERENCE_HZ[-1]))
+    return np.asarray(periods_m[outside_hz == outside_hz.min()])
