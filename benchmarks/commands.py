@@ -1,0 +1,132 @@
+"""Every command, as a process and as a Python function: `python benchmarks/commands.py [WORD]...`.
+
+Words choose the cases whose command contains one. Peak memory is the main process's, on Linux.
+"""
+
+import os
+import shlex
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+# Times the command's own function alone, with the arguments that the command line gives it.
+AS_FUNCTION = """
+import importlib, sys, time
+from eesgen.cli.main import main
+module = importlib.import_module("eesgen.api." + sys.argv[1])
+function = getattr(module, sys.argv[1])
+def timed(*arguments, **options):
+    start = time.perf_counter()
+    result = function(*arguments, **options)
+    open("seconds", "w").write(str(time.perf_counter() - start))
+    return result
+setattr(module, sys.argv[1], timed)
+main(sys.argv[1:])
+"""
+# What an engineer would write without eesgen: random octants, scipy's labelling, a set, h5py.
+PLAIN_SCRIPT = """
+import sys, h5py, numpy as np
+from scipy import ndimage
+size, count = map(int, sys.argv[1:])
+edge = np.minimum(np.arange(size), np.arange(size)[::-1])
+k, m = np.maximum.outer(edge, edge), np.minimum.outer(edge, edge)
+bit, found = k * (k + 1) // 2 + k - m, {}
+while len(found) < count:
+    for cell in np.random.default_rng().integers(2, size=(1000, bit.max() + 1), dtype="u1")[:, bit]:
+        pieces = ndimage.label(cell)[0]
+        if set(pieces[0].tolist()) & set(pieces[-1].tolist()) - {0}:
+            found[cell.tobytes()] = None
+cells = np.frombuffer(b"".join(found), "u1").reshape(-1, size, size)[:count]
+with h5py.File("plain.h5", "w") as file:
+    file.create_dataset("patterns", data=cells, compression=1)
+"""
+ASYMMETRIC = "import numpy; numpy.save('asymmetric.npy', numpy.random.rand(10, 12, 12) < 0.5)"
+STACK = "--period 3.9mm --substrate RO4350B:0.254mm --freq 5-45GHz"
+MODELS = Path(__file__).resolve().parent.parent / "models"
+
+# Made when a case first names them.
+INPUTS = {
+    "ten.h5": "sample -n 10",
+    "thousand.h5": "sample -n 1000",
+    "hundred19.h5": "sample --size 19 -n 100",
+    "hundred13.h5": "sample --size 13 --model uniform -n 100",
+    "million.h5": "sample --size 19 --model uniform -n 1000000 --lean",
+    "ten-million.h5": "sample --size 19 --model uniform -n 10000000 --lean",
+}
+CASES = [
+    "sample --size 9 --class HP -n 5000",
+    "sample --size 9 --class HP -n 5000 --model uniform",
+    "sample --size 9 --class HP -n all",
+    "sample --size 19 --class HP -n 100000 --lean",
+    "sample --size 19 --class HP -n 1000000 --lean",
+    "sample --size 19 --class HP -n 1000000 --lean --model uniform",
+    "sample --size 19 --class HP -n 100000",
+    "sample --size 15 --class LP -n 100000 --lean --model uniform",
+    "sample --size 19 --class HP -n 5000 --known million.h5",
+    "sample --size 19 --class HP -n 5000 --known ten-million.h5",
+    f"evaluate {shlex.quote(str(MODELS / 'ees19-conditional.onnx'))}",
+    "show ten.h5",
+    "show million.h5",
+    f"simulate ten.h5 {STACK}",
+    f"simulate thousand.h5 {STACK}",
+    f"simulate hundred13.h5 {STACK}",
+    f"simulate hundred19.h5 {STACK}",
+    f"simulate ten.h5 {STACK} --theta 40 --phi 20 --superstrate PET:0.1mm",
+    f"simulate asymmetric.npy {STACK}",
+    "export ten.h5 --format gerber --period 3.9mm",
+    "export thousand.h5 --format gerber --period 3.9mm",
+    "export million.h5 --format dxf --period 3.9mm --select 5,999990-999999",
+    "attach thousand.h5 --labels labels.csv",
+    "design --stop 17-18GHz:15dB --pass 26-27GHz:2dB --substrate RO4350B:0.254mm",
+    "train --steps 100",
+    "train --steps 1000",
+    "compare --data ring --method gan --method vargan --seeds 1 --steps 200",
+]
+
+
+def python(*words):
+    """Seconds and peak MB of a Python process; the median of 15 runs if it is quick."""
+    runs = []
+    while not runs or (runs[0] < 1 and len(runs) < 15):
+        start = time.perf_counter()
+        child = subprocess.Popen([sys.executable, *words], stdout=subprocess.DEVNULL)
+        _, status, usage = os.wait4(child.pid, 0)
+        runs.append(time.perf_counter() - start)
+        assert status == 0, words
+    return statistics.median(runs), usage.ru_maxrss / 1024
+
+
+def time_case(case):
+    words = shlex.split(case)
+    for name in set(words) & set(INPUTS):
+        if not Path(name).exists():
+            python("-m", "eesgen", *INPUTS[name].split(), "--seed=1", "--force", "-o", name)
+    if words[0] == "attach":
+        Path("labels.csv").write_text("".join(f"9:{n:#x},{'ab'[n % 2]}\n" for n in range(2**15)))
+    if words[0] != "evaluate":
+        words += ["--force", "-o", f"{words[0]}.{'png' if words[0] == 'show' else 'out'}"]
+    seconds, megabytes = python("-m", "eesgen", *words)
+    python("-c", AS_FUNCTION, *words)
+    inside = float(Path("seconds").read_text())
+    shown = case.replace(STACK, "STACK").replace(f"{MODELS}{os.sep}", "")
+    print(f"| `{shown}` | {seconds:.2f} | {inside:.2f} | {megabytes:.0f} |", flush=True)
+
+
+if __name__ == "__main__":
+    chosen = [case for case in CASES if any(word in case for word in sys.argv[1:] or [""])]
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+        python("-c", ASYMMETRIC)
+        print("| case | process, s | function, s | peak MB |\n|---|---|---|---|")
+        for name, words in {
+            "importing numpy, onnxruntime, h5py, typer": ["import numpy, onnxruntime, h5py, typer"],
+            "plain script, 5,000 9×9 HP": [PLAIN_SCRIPT, "9", "5000"],
+            "plain script, 100,000 19×19 HP": [PLAIN_SCRIPT, "19", "100000"],
+        }.items():
+            print("| {} | {:.2f} | | {:.0f} |".format(name, *python("-c", *words)), flush=True)
+        for case in chosen:
+            time_case(case)

@@ -1,0 +1,219 @@
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+
+import eesgen
+from eesgen import Batch
+from eesgen.api.training_request import Request
+from eesgen.cells import octant
+from eesgen.formats.hdf5 import write_batch
+from eesgen.generator.model import Generator, load_generator
+from eesgen.records.shipped import MODELS
+from eesgen.training import loop
+from eesgen.training.methods import METHODS
+
+TINY = {"batch": 16, "generator_widths": (8, 8), "critic_widths": (8, 8), "encoder_steps": 3}
+TINY_OPTIONS = "--size 5 --set batch=16 --set generator_widths=8,8 --set critic_widths=8,8"
+
+
+def same_outputs(one, other):
+    return np.array_equal(
+        *(g.draw(np.random.default_rng(0), 8, g.one_hot(np.arange(8) % 2)) for g in (one, other))
+    )
+
+
+def stop_at(step):
+    def progress(done, total, status):
+        if done >= step:
+            raise KeyboardInterrupt
+
+    return progress
+
+
+def labelled(codes, names=("light", "heavy")):
+    heavy = octant.codes_to_bits(codes, 9).sum(1) > 7
+    index = np.where(heavy, names.index("heavy"), names.index("light")).astype(np.uint8)
+    return (
+        Batch.from_codes(codes, 9)
+        .with_columns({"label": index})
+        .with_attributes(label_names=list(names))
+    )
+
+
+def test_training_from_nothing_learns_the_classes(run):
+    finished = run("train --steps 500 --seed 1 --device cpu")
+    assert finished.status == 0
+    assert "on cpu" in finished.out
+    assert sorted(path.name for path in Path().rglob("*")) == [
+        "generator",
+        "generator.onnx",
+        "run.json",
+        "training.png",
+    ]
+    measured = eesgen.evaluate("generator/generator.onnx", seed=1)["measured"]
+    # Untrained, 31% of the cells asked for as HP are HP.
+    assert measured["accuracy HP"] > 0.8
+    assert measured["accuracy LP"] > 0.9
+    assert measured["coverage"] > 0.75
+    assert json.loads(Path("generator/run.json").read_text())["recipe"]["seed"] == 1
+    content = Path("generator/generator.onnx").read_bytes()
+    assert b".py" not in content
+    assert os.fsencode(Path.cwd()) not in content
+    onnx.checker.check_model(onnx.load_from_string(content), full_check=True)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize(("arch", "size"), [("ff", 19), ("conv", 5)])
+def test_every_method_trains_exports_and_samples(method, arch, size):
+    # `train` itself refuses an export that differs from torch.
+    unconditional = (list(METHODS).index(method) % 2 == 0) == (arch == "ff") and method != "msgan"
+    generator = eesgen.train(
+        method=method,
+        arch=arch,
+        size=size,
+        unconditional=unconditional,
+        steps=3,
+        settings=TINY | {"skip": True, "varnet": "packed"},
+        seed=1,
+    )
+    assert generator.metadata.recipe["method"] == method
+    assert eesgen.evaluate(generator)["measured"]["distinct"] > 10
+    assert eesgen.sample(model=generator, cell_class="HP", n=5).classes.tolist() == [1] * 5
+    assert not list(Path().iterdir())
+
+
+def test_export_that_differs_from_torch_is_refused(monkeypatch):
+    run = Generator.run
+    monkeypatch.setattr(Generator, "run", lambda *a: run(*a) + 0.01)
+    with pytest.raises(eesgen.Unmet, match="differs from torch"):
+        eesgen.train(size=5, steps=1, settings=TINY)
+
+
+@pytest.mark.parametrize("settings", [{"dropout": 0.3}, {"prior": "mmc", "loss": "hinge"}])
+def test_resumed_run_equals_the_uninterrupted_one(settings, monkeypatch):
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    request = {"size": 5, "steps": 40, "settings": TINY | settings, "device": "cpu"}
+    with pytest.raises(KeyboardInterrupt):
+        eesgen.train(**request, output="run", progress=stop_at(20))
+    assert not Path("run").exists()
+    with pytest.raises(eesgen.BadInput, match="--resume"):
+        eesgen.train(**request, output="run")
+    with pytest.raises(eesgen.BadInput, match=r"other settings \(steps\)"):
+        eesgen.train(steps=50, output="run", resume=True)
+    seen = []
+    resumed = eesgen.train(output="run", resume=True, progress=lambda done, *_: seen.append(done))
+    assert seen == [30, 40]
+    assert same_outputs(resumed, eesgen.train(**request, seed=resumed.metadata.recipe["seed"]))
+    assert not Path("run.partial").exists()
+
+
+def test_killed_run_resumes_and_a_live_one_is_left_alone(run, refused):
+    program = (
+        "from eesgen.training import loop; loop.CHECKPOINT_SECONDS = 0;"
+        "from eesgen.cli.main import main; main()"
+    )
+    words = f"train {TINY_OPTIONS} --steps 600 -o run".split()
+    with subprocess.Popen([sys.executable, "-c", program, *words]) as process:
+        while not Path("run.partial/checkpoint.pt").exists():
+            assert process.poll() is None
+            time.sleep(0.01)
+        message = refused("train --resume -o run")
+        process.kill()
+    assert "Another run" in message
+    assert "600 steps" in run("train --resume -o run").out
+
+
+def test_damaged_checkpoint_is_named(monkeypatch, refused):
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    with pytest.raises(KeyboardInterrupt):
+        eesgen.train(size=5, settings=TINY, output="run", progress=stop_at(10))
+    checkpoint = Path("run.partial/checkpoint.pt")
+    checkpoint.write_bytes(checkpoint.read_bytes()[:1000])
+    assert "checkpoint.pt is damaged" in refused("train --resume -o run")
+
+
+def test_divergence_stops_with_a_message(run, broken_loss):
+    finished = run("train --data ring --steps 100 --loss broken")
+    assert finished.status == 1
+    assert "diverged" in finished.err
+    assert not list(Path().iterdir())
+
+
+def test_own_labels_from_several_batches_starting_from_a_shipped_generator(run):
+    codes = np.random.default_rng(0).choice(2**15, 400, replace=False).astype(np.uint64)
+    write_batch(labelled(codes[:200]), "week1.h5")
+    write_batch(labelled(codes[200:], ("heavy", "light")), "week2.h5")
+    finished = run(
+        "train --classes labels --data week1.h5 --data week2.h5 --seed 1 -o own --init",
+        MODELS / "ees9-conditional.onnx",
+    )
+    assert "repeats training" in finished.out
+    assert "accuracy" not in finished.out
+    assert (
+        "unverified" in run("sample --model own/generator.onnx --class HEAVY -n 300 --seed 1").out
+    )
+    batch = eesgen.load("designs.h5")
+    assert batch.attributes["label_verified"] == 0
+    assert not np.isin(batch.codes, codes).any()
+    # Half of all cells are heavy.
+    assert np.mean(octant.codes_to_bits(batch.codes, 9).sum(1) > 7) > 0.8
+    assert "only what a generator was asked" in run("train --classes labels --data designs.h5").err
+
+
+def test_init_starts_where_the_earlier_generator_ended():
+    path = MODELS / "ees19-conditional.onnx"
+    again = eesgen.train(init=path, steps=1, settings={"rate": 0})
+    assert same_outputs(again, load_generator(path))
+
+
+def test_conflicting_labels_are_refused():
+    batch = labelled(np.array([1, 2**15 - 1], np.uint64))
+    swapped = batch.with_attributes(label_names=["heavy", "light"])
+    with pytest.raises(eesgen.BadInput, match="9:0x1 is labelled both"):
+        eesgen.train(classes="labels", data=[batch, swapped])
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("--size 8", "odd"),
+        ("--method vagran", "Choose from: gan"),
+        ("--method msgan --unconditional", "conditional only"),
+        ("--loss l2", "Unknown loss"),
+        ("--steps 0", "steps must be from 1"),
+        ("--set batch=100000", "batch must be from"),
+        ("--set rate=fast", "like rate=0.001"),
+        ("--set rate=NaN", "rate"),
+        ("--set rte=1", "Unknown setting"),
+        ("--set rate", "like rate=1e-4"),
+        ("--classes labels", "attach"),
+        ("--data nothing.h5", "no file"),
+        ("--data mnist", "--data-dir"),
+        ("--data ring --arch conv", "no tuned conv network"),
+        ("--init nothing.onnx", "no model file"),
+        ("--resume", "needs the -o"),
+        ("--resume -o run", "Nothing to resume"),
+        ("-o no/such/folder", "no folder"),
+    ],
+)
+def test_bad_requests_are_refused(refused, words, cause):
+    assert cause in refused(f"train {words}")
+    assert not list(Path().iterdir())
+
+
+def test_paper_preset_has_the_published_budget():
+    recipe = Request().training_set().recipe({"preset": "paper"})
+    assert (recipe.steps, recipe.batch, recipe.latent, recipe.rate) == (400 * 64, 512, 100, 2e-4)
+    assert (recipe.generator_widths, recipe.varnet) == ((512, 1024, 2048, 4096), "packed")
+
+
+def test_missing_torch_names_the_install_command(refused, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    assert 'pip install ".[train]"' in refused("train")
