@@ -12,6 +12,9 @@ GENERATORS: dict[str, dict[str, Any]] = {
     "ees9-unconditional": {"size": 9, "unconditional": True},
     "ees19-conditional": {"size": 19},
     "ees19-unconditional": {"size": 19, "unconditional": True},
+    "ees9-categories": {"size": 9, "classes": 8},
+    "ees19-categories": {"size": 19, "classes": 8},
+    "ees19-response": {"size": 19, "classes": "response"},
 }
 
 for name in sys.argv[1:] or GENERATORS:

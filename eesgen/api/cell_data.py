@@ -32,17 +32,20 @@ MAX_ROWS = 10_000_000
 _ROWS_PER_STEP, _FEWEST_STEPS = 2.5, 500
 
 # Where the guide knows right answers it leads, and does best with a higher rate and more momentum.
-_GUIDED = {"rate": 3e-3, "beta1": 0.9, "mean_weight": 0.0}
+_GUIDED = {"rate": 3e-3, "beta1": 0.9, "guide_weight": 2.0, "mean_weight": 0.0}
 _WHOLE_SPACE_CATEGORIES = _GUIDED | {
     "generator_widths": (64, 64),
     "critic_widths": (64, 64),
     "codebook_bits": 12,
     "beta2": 0.999,
-    "guide_weight": 2.0,
     "guide_margin": 0.2,
 }
 _SAMPLED_CATEGORIES = {"guide_weight": 0.5, "mean_weight": 0.0, "wrong_label_weight": 0.5}
-_RESPONSES = _GUIDED | {"guide_weight": 100.0, "guide_margin": 0.15}
+_RESPONSES = _GUIDED | {
+    "steps": 30_000,
+    "generator_widths": (320, 320, 320),
+    "guide_margin": 0.15,
+}
 
 
 @dataclass(frozen=True)

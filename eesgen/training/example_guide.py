@@ -1,16 +1,16 @@
 """A guide toward real cells that are known to fulfil the condition. It is never exported."""
 
-import os
-
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from eesgen.training.randomness import Randomness
 from eesgen.training.recipe import Recipe
+from eesgen.training.table_guide import shares
 from eesgen.training.task import Penalty, Round, Task, Verdict
 
-_SMOOTH, _TRUST = (float(os.environ.get(k, v)) for k, v in (("SM", 0.0), ("TR", 1)))
+# Above 1 it favours the nearest example more than its odds do, so less is blurred.
+_TRUST = 2.0
 
 
 class ExampleGuide(Penalty):
@@ -32,8 +32,6 @@ class ExampleGuide(Penalty):
         with torch.no_grad():
             examples = self.cells[batch.rows // self.group].float()
             nearness = (examples * odds[:, None]).sum(2) * _TRUST
-            shares = (nearness - nearness.amax(1, keepdim=True)).clamp_min(-30).softmax(1)
-            target = (examples * shares[..., None]).sum(1)
-        return self.recipe.guide_weight * binary_cross_entropy_with_logits(
-            odds, target * (1 - 2 * _SMOOTH) + _SMOOTH
-        )
+            target = (examples * shares(nearness)[..., None]).sum(1)
+        misfit = binary_cross_entropy_with_logits(odds, target, reduction="sum") / len(odds)
+        return self.recipe.guide_weight * misfit

@@ -1,6 +1,5 @@
 """Learning to draw cells that have a wished response."""
 
-import os
 from dataclasses import replace
 from functools import partial
 
@@ -20,7 +19,7 @@ from eesgen.training.example_guide import ExampleGuide
 from eesgen.training.recipe import Recipe
 from eesgen.training.task import Task
 
-_SPECS, _GROUP = 20_000, int(os.environ.get("KK", 16))
+_SPECS, _GROUP = 20_000, 48
 # Each costs a solve, so a network in training gets fewer than a finished file.
 _LIVE_DRAWS, _FINAL_DRAWS = 16, 256
 # As a stop band, this distance from a perfect short is 16 dB.
@@ -28,7 +27,11 @@ _NEAR = 0.3
 
 
 def response_task(codes: Codes, sheets: Sheets, metadata: Metadata, recipe: Recipe) -> Task:
-    """`sheets` is at `WISH_HZ`, and 0 where unknown. Each cell is shown under several wishes."""
+    """`sheets` is at `WISH_HZ`, and 0 where unknown.
+
+    The rows are the best cells for each of many random specs, each under its own sheet in that
+    spec's bands: just what a search will ask for.
+    """
     group = int(np.clip(len(codes) // 100, 1, _GROUP))
     count = min(_SPECS, 4 * len(codes))
     ideals = random_specs(np.random.default_rng(0), count, (sheets != 0).any(1))
