@@ -11,7 +11,8 @@ from eesgen.solver.system import Preconditioner, System
 _PROBES = 8
 # Of the strongest residual's energy; weaker directions wait for a later round.
 _LEAST_SHARE = 1e-3
-_MATRIX_ELEMENTS_AT_ONCE = 1 << 17
+# Larger temporaries go back to the system when freed, and cost page faults for every design.
+_MATRIX_ELEMENTS_AT_ONCE = 1 << 14
 
 
 class Basis:
