@@ -31,6 +31,7 @@ MAX_ROWS = 10_000_000
 # Past some hundred passes over a small set, a generator only learns it by heart.
 _ROWS_PER_STEP, _FEWEST_STEPS = 2.5, 500
 
+_SMALL_RULE_SETS = {"guide_weight": 2.0, "sharpness": 2.0, "critic_rate": 4e-3}
 # Where the guide knows right answers it leads, and does best with a higher rate and more momentum.
 _GUIDED = {"rate": 3e-3, "beta1": 0.9, "guide_weight": 2.0, "mean_weight": 0.0}
 _WHOLE_SPACE_CATEGORIES = _GUIDED | {
@@ -96,18 +97,22 @@ def _by_rule(cells: Cells) -> TrainingSet:
     classes = classify_codes(codes, cells.size, cells.corners)
     if cells.conditional and classes.min() == classes.max():
         raise BadInput(f"--data holds only {CLASS_NAMES[classes[0]]} cells. Add --unconditional.")
-    return _classed_set(cells, codes, classes, CLASS_NAMES[:2], "rule", {})
+    defaults = _SMALL_RULE_SETS if cells.conditional and cells.size <= LARGEST_LISTED else {}
+    return _classed_set(cells, codes, classes, CLASS_NAMES[:2], "rule", defaults)
 
 
 def _by_label(cells: Cells) -> TrainingSet:
     label_of: dict[int, str] = {}
+    spellings: dict[str, str] = {}
     for batch in cells.batches:
         if batch.attributes.get("label_verified") == 0:
             raise BadInput(
                 f"The labels of {batch.path or 'a batch'} are only what a generator was asked for. "
                 "Add the true ones with `eesgen attach --labels`."
             )
-        for code, label in zip(batch.codes.tolist(), label_texts(batch), strict=True):
+        for code, text in zip(batch.codes.tolist(), label_texts(batch), strict=True):
+            # As in `attach`, labels that differ only in case are one.
+            label = spellings.setdefault(text.casefold(), text)
             if label and label_of.setdefault(code, label) != label:
                 raise BadInput(
                     f"{octant.code_to_text(code, cells.size)} is labelled both "

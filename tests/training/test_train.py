@@ -173,6 +173,13 @@ def test_init_starts_where_the_earlier_generator_ended():
     assert same_outputs(again, load_generator(path))
 
 
+def test_labels_that_differ_only_in_case_are_one():
+    batch = labelled(np.array([1, 2**15 - 1], np.uint64))
+    shouted = batch.with_attributes(label_names=["LIGHT", "Heavy"])
+    task = (data := Request(data=[batch, shouted], classes="labels").training_set()).task
+    assert task(data.recipe({})).metadata.classes == ("heavy", "light")
+
+
 def test_conflicting_labels_are_refused():
     batch = labelled(np.array([1, 2**15 - 1], np.uint64))
     swapped = batch.with_attributes(label_names=["heavy", "light"])
