@@ -30,6 +30,7 @@ from eesgen.solver.limits import estimate_demand
 from eesgen.solver.matrix import MatrixFiller
 from eesgen.solver.mesh import split_by_symmetry
 from eesgen.solver.problem import Problem
+from eesgen.solver.solve import solve
 
 PHYSICS = {"period": "4.5mm", "substrate": "RO4003C:0.203mm", "freq": "1-50GHz"}
 
@@ -41,14 +42,16 @@ def cpu_seconds(function, *arguments, **options):
 
 
 def time_sweep(name, geometry, **options):
-    """The first call also builds the kernel."""
-    first_s, _ = cpu_seconds(reference_s, geometry[:1], **options)
-    again_s, _ = cpu_seconds(reference_s, geometry[:1], **options)
+    """The first call builds the kernel, which a batch pays for once."""
+    reference_s(geometry[:1], **options)
     total_s, _ = cpu_seconds(reference_s, geometry, **options)
-    print(
-        f"{name}: {total_s / len(geometry) * 1e3:.1f} ms a design over {len(geometry)}, "
-        f"kernel {max(first_s - again_s, 0) * 1e3:.0f} ms"
-    )
+    print(f"{name}: {total_s / len(geometry) * 1e3:.1f} ms a design over {len(geometry)}")
+
+
+def time_new_kernels(size):
+    cases = zip(random_geometry(size, 40), np.linspace(4e-3, 5e-3, 40), strict=True)
+    seconds = [cpu_seconds(solve, g[None], REFERENCE_STACK, p, BAND_HZ)[0] for g, p in cases]
+    print(f"{size}×{size}, each with its own period: {np.mean(seconds) * 1e3:.1f} ms a design")
 
 
 def time_once(name, pattern):
@@ -143,6 +146,8 @@ def dense():
 def sweeps():
     time_sweep("9×9", random_geometry(9, 1000))
     time_sweep("19×19", random_geometry(19, 200))
+    time_new_kernels(9)
+    time_new_kernels(19)
     time_sweep("13×13", random_geometry(13, 100))
     time_sweep("9×9, fine mesh", random_geometry(9, 50), split=2)
     time_sweep("19×19, fine mesh", random_geometry(19, 5), split=2)
