@@ -158,7 +158,8 @@ def _start_afresh(folder: Path, pieces: list[Path], may_discard: bool) -> None:
 
 
 def _refuse_changes(stored: Mapping[str, Any], given: Mapping[str, Any], folder: Path) -> None:
-    changed = sorted(name for name in {*stored, *given} if stored.get(name) != given.get(name))
+    # A setting that only a later release has can't have been changed.
+    changed = sorted(name for name in stored if stored[name] != given.get(name))
     if changed:
         raise BadInput(
             f"Can't resume with other settings ({', '.join(changed)}). "

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from eesgen.api.inputs import Designs
 from eesgen.errors import BadInput
 from eesgen.files import PathLike, stored_settings
+from eesgen.training.recipe import Recipe
 
 if TYPE_CHECKING:
     from eesgen.training.task import TrainingSet
@@ -62,11 +63,14 @@ class Request:
         """This request with its gaps filled from the unfinished run's, and that one as stored."""
         if output is None:
             raise BadInput("--resume needs the -o of the unfinished run.")
-        stored = stored_settings(output).get("request")
+        run = stored_settings(output)
+        stored = run.get("request")
         if not isinstance(stored, dict) or stored.keys() - {each.name for each in fields(self)}:
             raise BadInput(f"The unfinished work on {output} is no training. Check -o.")
         given = {name: value for name, value in vars(self).items() if value is not None}
-        given["settings"] = {**stored.get("settings", {}), **self.settings}
+        # The whole recipe, so that a run outlives a change of the defaults.
+        recipe = {each.name: run[each.name] for each in fields(Recipe) if each.name in run}
+        given["settings"] = {**stored.get("settings", {}), **recipe, **self.settings}
         return replace(self, **(stored | given)), stored
 
     def training_set(self) -> "TrainingSet":

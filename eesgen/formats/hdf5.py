@@ -206,11 +206,12 @@ def _opened(path: Path) -> Iterator[h5py.File]:
     if not path.is_file():
         raise BadInput(f"There is no file {path}.")
     try:
-        with h5py.File(path, "r", locking=False) as file:
+        # Through a Python file, so that HDF5's locks can't refuse one that is open elsewhere.
+        with path.open("rb") as stream, h5py.File(stream, "r") as file:
             yield file
     except PermissionError:
         raise BadInput(f"Can't read {path}: permission denied.") from None
-    except (OSError, RuntimeError, KeyError, TypeError, UnicodeError) as error:
+    except (OSError, RuntimeError, KeyError, TypeError, UnicodeError, OverflowError) as error:
         raise BadInput(f"{path} is damaged or is no HDF5 file. Use a whole copy.") from error
 
 
