@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from eesgen.api import physics
 from eesgen.api.inputs import Designs
@@ -29,7 +30,7 @@ from eesgen.sampling.manufacture import Manufacture
 from eesgen.sampling.wishes import RESPONSE_METADATA
 from eesgen.search.finalists import Finalist, Tolerances, choose_finalists, worst_margins_db
 from eesgen.search.goal import Goal
-from eesgen.search.loop import Search
+from eesgen.search.loop import Search, round_size
 from eesgen.search.margins import accuracy_at
 from eesgen.search.proposers import Offer, generator_offers, random_offers, table_offers
 from eesgen.search.trial import most_solves
@@ -110,7 +111,7 @@ def design(
         require_memory(demand)
     search = start_search(goal, generator, model != "uniform", known, seed, n)
 
-    with open_workers(workers, scheduler, demand.bytes, most=max(budget // 32, 16)) as run:
+    with open_workers(workers, scheduler, demand.bytes, most=round_size(goal, budget)) as run:
         progress(0, budget, "")
         for _ in search.rounds(run, budget):
             hits = sum(trial.score >= 0 for trial in search.best.values())
@@ -220,7 +221,9 @@ def _with_curves(
     return simulated.with_columns({"margin_db": margins_db})
 
 
-def _details(goal: Goal, finalists: Sequence[Finalist], at_extremes_db: np.ndarray) -> Any:
+def _details(
+    goal: Goal, finalists: Sequence[Finalist], at_extremes_db: NDArray[np.float64]
+) -> dict[str, Any]:
     """By code, so that they still fit a slice of the batch."""
     return {
         octant.code_to_text(finalist.candidate.code, goal.size): {

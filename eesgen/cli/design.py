@@ -9,7 +9,7 @@ from eesgen.cli.terminal import print_table, progress_bar
 from eesgen.errors import Unmet
 from eesgen.files import free_name
 from eesgen.records.stack import Stack
-from eesgen.units import format_length
+from eesgen.units import format_frequency, format_length
 
 if TYPE_CHECKING:
     from eesgen.records.batch import Batch
@@ -165,6 +165,12 @@ def _print_summary(batch: "Batch") -> None:
         f"Tolerances: permittivity ±{tolerances['permittivity']:g}%, "
         f"thickness ±{tolerances['thickness']:g}%."
     )
+    found, highest_hz = batch.attributes["simulation"], max(b["highest_hz"] for b in spec["bands"])
+    if found.get("trapped_order_hz", highest_hz) < highest_hz:
+        print(
+            f"At the longest period, {found['trapped_in']} traps higher orders from "
+            f"{format_frequency(found['trapped_order_hz'])}: mind the tolerances and the angle."
+        )
     print(
         f"Wrote {batch.path} and {batch.path.with_name(search['plot'])} "
         f"({search['solves']:,} solves, {search['checked']} designs checked, "

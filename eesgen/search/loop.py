@@ -45,8 +45,7 @@ class Search:
     def rounds(self, run: Runner, budget: int) -> Iterator[list[Trial]]:
         """Each round's trials. It stops early only if it runs out of cells."""
         proposals, cost = self.proposals(), most_solves(self.goal)
-        usual = max(budget // _ROUNDS // cost, _LEAST_ROUND)
-        while room := min(usual, (budget - self.solves) // cost):
+        while room := min(round_size(self.goal, budget), (budget - self.solves) // cost):
             elite = self._elite()
             candidates = [
                 replace(trial.candidate, period_m=trial.tuned_m)
@@ -108,6 +107,11 @@ class Search:
             if code not in self._taken:
                 self._taken.add(code)
                 yield Candidate(code, period_m, offer.source)
+
+
+def round_size(goal: Goal, budget: int) -> int:
+    """How many candidates are solved side by side."""
+    return max(budget // _ROUNDS // most_solves(goal), _LEAST_ROUND)
 
 
 def spread(ranked: Sequence[Trial], count: int, size: int) -> list[Trial]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import count
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,7 +56,7 @@ def generator_offers(
 def random_offers(goal: Goal, random: np.random.Generator, coarse: bool = False) -> Iterator[Offer]:
     """Without end. Coarse cells serve where a pixel is finer than the smallest feature."""
     periods_m = goal.periods_m(_RANDOM_PERIOD_STEP)
-    for _ in count():
+    while True:
         codes = uniform_codes(random, _DRAWS, goal.size)
         codes = coarsened(random, codes, goal.size) if coarse else codes
         codes = goal.manufacture.mend(random, codes, goal.size, goal.corners)

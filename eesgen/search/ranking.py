@@ -9,14 +9,18 @@ from numpy.typing import NDArray
 from eesgen.cells.octant import Codes
 from eesgen.cells.space import space_size
 from eesgen.records.curves import REFERENCE_HZ
+from eesgen.records.stack import NORMAL
 from eesgen.sampling.code_set import repeats
 from eesgen.sampling.reference import shipped_curves
 from eesgen.sampling.sheets import Sheets, Surroundings, resample, sheets_of
 from eesgen.search.goal import Goal
+from eesgen.solver.onsets import trapped_order
 
 _PERIOD_STEP = 0.04
 _MOST_POINTS = 12
 _FIRST_PAIRS = 512
+# A shunt impedance knows nothing of the resonances of orders that a thick layer traps.
+_TRAPPED_DOUBT = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +64,8 @@ class Library:
             points_hz = band.points(max(table_step_hz, width_hz / _MOST_POINTS))
             sheets = resample(self.sheets, REFERENCE_HZ, around.reference_hz(points_hz))
             margins_db.append(band.margin_db(*around.powers(sheets, points_hz)))
-        return goal.score(margins_db)
+        trapped = trapped_order(goal.stack, period_m, NORMAL, goal.spec.highest_hz)
+        return goal.score(margins_db) - _TRAPPED_DOUBT * bool(trapped)
 
 
 def _covered_periods(goal: Goal) -> NDArray[np.float64]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from eesgen.records.batch import Source
 from eesgen.search.goal import Goal, round_period
@@ -64,7 +65,7 @@ def attempt(goal: Goal, candidate: Candidate, floor: float = -np.inf) -> Trial:
     return Trial(candidate, float(scores[0]), tuned_m, float(scores[best]), solves)
 
 
-def _stretches(goal: Goal, candidate: Candidate) -> np.ndarray:
+def _stretches(goal: Goal, candidate: Candidate) -> NDArray[np.float64]:
     """1, then those that give a period within the range and the rules."""
     shortest_m, longest_m = goal.period_range_m
     if shortest_m == longest_m:
@@ -75,7 +76,7 @@ def _stretches(goal: Goal, candidate: Candidate) -> np.ndarray:
     return np.concatenate([[1.0], allowed_m / candidate.period_m])
 
 
-def _widened(goal: Goal, points_hz: np.ndarray, step_hz: float) -> np.ndarray:
+def _widened(goal: Goal, points_hz: NDArray[np.float64], step_hz: float) -> NDArray[np.float64]:
     if goal.period_m is not None:
         return points_hz
     below = np.arange(points_hz[0] * _STRETCHES[0], points_hz[0], step_hz)

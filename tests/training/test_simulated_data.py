@@ -1,0 +1,60 @@
+import pytest
+
+import eesgen
+from eesgen.api.simulated_data import simulated_sheets
+from eesgen.records.categories import CATEGORY_NAMES
+from eesgen.records.curves import REFERENCE_HZ
+from eesgen.records.labels import label_texts
+from eesgen.sampling.reference import shipped_curves
+from eesgen.sampling.sheets import resample, sheets_of
+from eesgen.sampling.wishes import WISH_HZ
+
+SMALL = {"batch": 64, "generator_widths": (64, 64), "critic_widths": (8,)}
+OWN_STACK = {"period": "9mm", "substrate": "RO3003:0.5mm"}
+
+
+@pytest.fixture(scope="module")
+def simulated():
+    cells = eesgen.sample(size=9, model="uniform", n=300, seed=0)
+    return eesgen.simulate(cells, **OWN_STACK, freq="5-20GHz", points=41, workers=1)
+
+
+def test_own_curves_are_carried_to_the_reference_stack(simulated):
+    codes, sheets = simulated_sheets([simulated], 9, "open")
+    expected = resample(sheets_of(shipped_curves(9)[codes]), REFERENCE_HZ, WISH_HZ)
+    known = sheets.any(axis=1)
+    # Twice the period, on much the same permittivity, stands for twice the frequency.
+    assert WISH_HZ[known][[0, -1]] == pytest.approx([10e9, 40e9], abs=1.5e9)
+    assert abs(sheets - expected)[known].mean() < 0.05
+
+
+def test_a_response_generator_learns_own_curves_and_serves_design(simulated):
+    generator = eesgen.train(
+        classes="response", data=simulated, steps=400, settings=SMALL, seed=0, output="own"
+    )
+    # Cells that ignore the wish are about 1 away from it.
+    assert generator.metadata.quality["response error"] < 0.6
+    request = {"stopbands": "14GHz:10dB", **OWN_STACK, "n": 1, "budget": 16, "workers": 1}
+    batch = eesgen.design(**request, model="own/generator.onnx", seed=0)
+    assert batch.attributes["model_sha256"] == generator.sha256
+    assert not set(batch.codes) & set(simulated.codes)
+    assert not batch.column("source").any()
+
+
+def test_categories_of_a_whole_space_are_learnt():
+    generator = eesgen.train(size=5, classes=8, steps=200, settings=SMALL, seed=0, output="five")
+    assert set(generator.metadata.classes) < set(CATEGORY_NAMES)
+    assert generator.metadata.quality["accuracy"] > 0.9
+    batch = eesgen.sample(model="five/generator.onnx", cell_class="band-stop", n=2, seed=0)
+    assert label_texts(batch, "category") == ["band-stop"] * 2
+
+
+def test_refusals(refused, simulated):
+    assert "--data" in refused("train --classes 8 --size 13")
+    assert "--data" in refused("train --classes response --size 7")
+    assert "--unconditional" in refused("train --classes 8 --unconditional")
+    eesgen.sample(n=20, output="bare.h5")
+    assert "eesgen simulate" in refused("train --classes response --data bare.h5")
+    tilted = simulated.with_attributes(incidence={"theta_deg": 30, "phi_deg": 0})
+    with pytest.raises(eesgen.BadInput, match="--theta 0"):
+        eesgen.train(classes="response", data=tilted)
