@@ -126,12 +126,11 @@ def design(
         at_extremes_db = worst_margins_db(goal, [f.candidate for f in finalists], extremes, run)
 
     met = sum(finalist.margin_db >= 0 for finalist in finalists)
-    summary = {"requested": n, "met": met, "solves": search.solves, "checked": checked}
-    summary |= {"designs": _details(goal, finalists, at_extremes_db)}
+    counts = {"requested": n, "met": met, "solves": search.solves, "checked": checked}
     batch = _with_curves(goal, finalists, workers, scheduler).with_attributes(
         seed=seed,
         spec=_stored_spec(goal, tolerances),
-        search=summary,
+        search={**counts, "designs": _details(goal, finalists, at_extremes_db)},
         **({"model_sha256": generator.sha256} if generator else {}),
     )
     if output is not None:

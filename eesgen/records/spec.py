@@ -15,7 +15,7 @@ from eesgen.units import format_frequency, parse_band
 
 Reals = NDArray[np.floating]
 
-MAX_BANDS = 16
+MAX_BANDS = 8
 LEAST_DB, MOST_DB = 0.01, 80
 
 _LEVEL = re.compile(r"\s*([+-]?(?:\d+\.?\d*|\.\d+))\s*dB\s*", re.IGNORECASE)
