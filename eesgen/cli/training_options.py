@@ -30,9 +30,7 @@ Data = Annotated[
 DataDir = Annotated[
     Path | None, typer.Option(help="The folder with MNIST's IDX files, or with the images.")
 ]
-Loss = Annotated[
-    str | None, typer.Option(help="standard, wgan-gp, spectral, hinge or r3gan.", metavar="LOSS")
-]
+Loss = Annotated[str | None, typer.Option(help="standard, wgan-gp, spectral, hinge or r3gan.")]
 Prior = Annotated[str | None, typer.Option(metavar="mmc", help="Start from manifold codes.")]
 Preset = Annotated[
     str | None, typer.Option(metavar="paper", help="The published widths, rates and epochs.")

@@ -24,6 +24,8 @@ _IMAGE_SETS: Mapping[str, Callable[[Path, int], Dataset]] = {
     "stacked-mnist": lambda folder, side: images.stacked_mnist(folder),
     "images": images.picture_folder,
 }
+# The ring's modes are 76σ apart: a critic that sees fine structure gives no slope between them.
+_DEFAULTS = {"ring": {"wavenumber": 0.0, "varnet_weight": 0.005}}
 DATASETS = (*POINT_SETS, *_IMAGE_SETS)
 
 
@@ -45,4 +47,10 @@ def experiment_set(
 ) -> TrainingSet:
     dataset = load_dataset(name, folder, size)
     arrays = (dataset.rows, dataset.labels)
-    return TrainingSet(name, dataset.output, arrays, lambda recipe: dataset.task(conditional))
+    return TrainingSet(
+        name,
+        dataset.output,
+        arrays,
+        lambda recipe: dataset.task(conditional),
+        _DEFAULTS.get(name, {}),
+    )

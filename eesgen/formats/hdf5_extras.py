@@ -16,7 +16,7 @@ def carry_over(source: Path, target: Path, set_aside: Mapping[str, tuple[str, ..
 
     `set_aside` maps a new group to the source's datasets and attributes that move into it.
     """
-    with h5py.File(source, "r", locking=False) as old, h5py.File(target, "r+") as new:
+    with source.open("rb") as stream, h5py.File(stream, "r") as old, h5py.File(target, "r+") as new:
         for name in old:
             link = old.get(name, getlink=True)
             if not isinstance(link, h5py.HardLink):

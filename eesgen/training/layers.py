@@ -36,7 +36,7 @@ class Layers:
 
 
 def layers_for(shape: Shape, recipe: Recipe) -> Layers:
-    if recipe.arch != "conv":
+    if recipe.arch == "ff" or len(shape) == 1:
         return Layers(_dense_generator, _dense_critic)
     if len(shape) == 2:
         return Layers(_quadrant_generator, _quadrant_critic)

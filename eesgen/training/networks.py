@@ -20,6 +20,7 @@ class GeneratorNet(nn.Module):
     def __init__(self, task: Task, recipe: Recipe, heads: int = 1) -> None:
         super().__init__()
         self.shape, self.heads, self.skip = task.shape, heads, recipe.skip
+        self.mirror = recipe.mirror and task.metadata.output == "quadrant"
         self.latent = recipe.latent or task.width
         if recipe.skip and self.latent < task.width:
             raise BadInput(f"With skip, latent must be at least {task.width}, not {self.latent}.")
@@ -57,7 +58,9 @@ class GeneratorNet(nn.Module):
         if self.skip:
             # The untrained network then draws cells evenly, and learns only what to change.
             logits = logits + noise[:, : logits.shape[1]]
-        return logits.unflatten(1, self.shape) if len(self.shape) > 1 else logits
+        logits = logits.unflatten(1, self.shape) if len(self.shape) > 1 else logits
+        # Left to learn the diagonal's symmetry, a 19×19 quadrant has it once in a thousand draws.
+        return logits + logits.transpose(1, 2) if self.mirror else logits
 
 
 class MinibatchFeatures(nn.Module):

@@ -38,6 +38,7 @@ class Recipe:
     skip: bool = False
     codebook_bits: int = 0
     signs: bool = False
+    mirror: bool = True
     sharpness: float = 3.0
     balance: bool = True
     wrong_label_weight: float = 0.0
@@ -94,13 +95,17 @@ NETWORKS: Mapping[tuple[str, str], Mapping[str, Any]] = {
         "beta1": 0.0,
     },
     ("image", "compact"): {
-        **_LARGE,
+        "steps": 6000,
+        "latent": 100,
         "batch": 128,
-        "generator_widths": (256, 512),
-        "critic_widths": (512, 256),
+        "generator_widths": (256, 128, 64),
+        "critic_widths": (64, 128, 256),
+        "loss": "r3gan",
+        "critic_rate": 1e-3,
+        "beta1": 0.0,
     },
-    ("small cells", "ff"): {**_FF, **_LARGE},
-    ("large cells", "ff"): {**_FF, **_LARGE},
+    ("small cells", "ff"): {**_FF, **_LARGE, "rate": 5e-5, "critic_rate": 4e-3},
+    ("large cells", "ff"): {**_FF, **_LARGE, "rate": 5e-5},
     ("points", "ff"): {**_FF, **_LARGE, "latent": 128, "batch": 128},
     ("image", "ff"): {**_FF, **_LARGE, "batch": 128},
     ("small cells", "conv"): {**_CELL_CONV, **_LARGE},
@@ -109,6 +114,11 @@ NETWORKS: Mapping[tuple[str, str], Mapping[str, Any]] = {
 }
 
 _PAPER: Mapping[str, Any] = {
+    "rate": 2e-4,
+    "critic_rate": 2e-4,
+    "beta1": 0.5,
+    "mirror": False,
+    "codebook_bits": 0,
     "final_rate_share": 1.0,
     "beta2": 0.999,
     "averaging": 0.0,
@@ -153,14 +163,16 @@ _MAX_LAYERS = 8
 def resolve_recipe(
     kind: str, rows: int, given: Mapping[str, Any], defaults: Mapping[str, Any]
 ) -> Recipe:
-    """In rising rank: the network's defaults, the data's own, the preset, and what was given."""
+    """In rising rank: the defaults of the network and the data, the preset, and what was given."""
     settings = {_known(name): value for name, value in given.items() if value is not None}
     preset = choose("preset", settings.get("preset", "tuned"), PRESETS)
     usual = "ff" if preset == "paper" else "compact"
     arch = choose("architecture", settings.get("arch", usual), ARCHITECTURES)
     if (kind, arch) not in NETWORKS or (preset, arch) == ("paper", "compact"):
         raise BadInput(f"There is no {preset} {arch} network for {kind}. Use --arch ff.")
-    recipe = Recipe(**{**NETWORKS[kind, arch], **defaults})
+    network = NETWORKS[kind, arch]
+    # The data's defaults were tuned on the compact networks, and leave the paper's as they are.
+    recipe = Recipe(**({**network, **defaults} if arch == "compact" else {**defaults, **network}))
     if preset == "paper":
         epochs, batch = _PAPER_BUDGETS[kind]
         budget: dict[str, Any] = {

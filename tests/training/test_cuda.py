@@ -1,5 +1,7 @@
 """The CUDA path. These skip on a machine without a GPU."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -64,8 +66,16 @@ def test_runs_side_by_side_equal_runs_alone():
     assert histories(6) == histories(1)
 
 
-def test_step_that_cannot_be_captured_still_trains():
-    fallen_back, captured = weights_after(12, True, method="gdpp")
+def test_step_that_cannot_be_captured_still_trains(monkeypatch):
+    def waiting(real, fake):
+        return -fake.mean() * (fake.isfinite().all().item())
+
+    monkeypatch.setitem(LOSSES, "waiting", replace(LOSSES["standard"], generator=waiting))
+    fallen_back, captured = weights_after(12, True, loss="waiting")
     assert not captured
-    assert torch.allclose(fallen_back, weights_after(12, False, method="gdpp")[0], atol=2e-5)
+    assert torch.allclose(fallen_back, weights_after(12, False, loss="waiting")[0], atol=2e-5)
     assert weights_after(12, True)[1]
+
+
+def test_gdpp_trains_uncaptured():
+    assert eesgen.train(method="gdpp", steps=10).device.endswith(")")

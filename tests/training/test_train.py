@@ -89,6 +89,14 @@ def test_every_method_trains_exports_and_samples(method, arch, size):
     assert not list(Path().iterdir())
 
 
+@pytest.mark.parametrize("mirror", [True, False])
+def test_quadrants_are_symmetric_only_if_mirrored(mirror):
+    settings = TINY | {"mirror": mirror, "skip": True}
+    quality = eesgen.train(arch="conv", steps=1, settings=settings).metadata.quality
+    # By chance, ten pairs of pixels agree once in 1,024 draws.
+    assert quality["symmetric"] == pytest.approx(1 if mirror else 0, abs=0.01)
+
+
 def test_export_that_differs_from_torch_is_refused(monkeypatch):
     run = Generator.run
     monkeypatch.setattr(Generator, "run", lambda *a: run(*a) + 0.01)
@@ -218,6 +226,7 @@ def test_bad_requests_are_refused(refused, words, cause):
 def test_paper_preset_has_the_published_budget():
     recipe = Request().training_set().recipe({"preset": "paper"})
     assert (recipe.steps, recipe.batch, recipe.latent, recipe.rate) == (400 * 64, 512, 100, 2e-4)
+    assert (recipe.critic_rate, recipe.guide_weight, recipe.sharpness) == (2e-4, 0, 0)
     assert (recipe.generator_widths, recipe.varnet) == ((512, 1024, 2048, 4096), "packed")
 
 
