@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from eesgen.api.export import setup_of, with_setup
 from eesgen.api.inputs import Designs, files_under, load
 from eesgen.api.physics import Layers, count_class_changes
 from eesgen.errors import BadInput, Unmet
@@ -72,11 +71,11 @@ def attach(
     if output is not None:
         check_output(output, force)
     given = load(designs, invert=invert)
-    batch = with_setup(
+    batch = physics.with_setup(
         given, period, substrate, superstrate, ground, sheet_resistance, corners, theta, phi
     )
     keeps_curves = "s_real" in given.columns and (results is None or _holds_attached_results(given))
-    if keeps_curves and setup_of(batch) != setup_of(given):
+    if keeps_curves and physics.setup_of(batch) != physics.setup_of(given):
         raise BadInput(
             "The batch's curves are for other settings, and a batch has one set of them. "
             "Leave the settings out, or attach to the batch as it was sampled."
@@ -112,7 +111,7 @@ def attach(
 
 
 def _holds_attached_results(batch: Batch) -> bool:
-    return "results_attached" in batch.attributes and "simulation" not in batch.attributes
+    return "results_attached" in batch.attributes
 
 
 def _without(batch: Batch, names: tuple[str, ...]) -> Batch:

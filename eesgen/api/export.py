@@ -107,7 +107,7 @@ def export(
     if kind not in CURVES:
         # Refuses designs that have no period.
         physics.resolve_geometry(stored, period)
-    batch = with_setup(
+    batch = physics.with_setup(
         stored, period, substrate, superstrate, ground, sheet_resistance, corners, theta, phi
     )
     if batch.corners != stored.corners:
@@ -241,48 +241,12 @@ def _selected(
     )
 
 
-def with_setup(
-    batch: Batch,
-    period: str | None,
-    substrate: physics.Layers,
-    superstrate: physics.Layers,
-    ground: bool | None,
-    sheet_resistance: float | None,
-    corners: str | None,
-    theta: float | None,
-    phi: float | None,
-) -> Batch:
-    """The batch with the settings that were given. What was unknown and isn't given stays so."""
-    if period is not None:
-        batch = physics.resolve_geometry(batch, period)
-    if (changed := batch.with_corners(corners or batch.corners)) is not batch:
-        batch = changed.without_columns("category")
-    if any(given is not None for given in (substrate, superstrate, ground, sheet_resistance)):
-        stack = physics.resolve_stack(
-            batch,
-            substrate=substrate,
-            superstrate=superstrate,
-            ground=ground,
-            sheet_resistance=sheet_resistance,
-        )
-        batch = batch.with_attributes(stack=stack.to_dict())
-    if theta is not None or phi is not None:
-        batch = batch.with_attributes(
-            incidence=physics.resolve_incidence(batch, theta, phi).to_dict()
-        )
-    return batch
-
-
-def setup_of(batch: Batch) -> tuple[object, ...]:
-    """All that a design's curves depend on, to compare."""
-    periods = batch.column("period_m").tobytes() if "period_m" in batch.columns else None
-    return physics.resolve_stack(batch), physics.resolve_incidence(batch), batch.corners, periods
-
-
 def _needs_solving(stored: Batch, wanted: Batch, needs_curves: bool) -> bool:
     if "s_real" in stored.columns:
         had_hz, wanted_hz = map(physics.resolve_frequencies, (stored, wanted))
-        return not np.array_equal(had_hz, wanted_hz) or setup_of(stored) != setup_of(wanted)
+        return not np.array_equal(had_hz, wanted_hz) or physics.setup_of(
+            stored
+        ) != physics.setup_of(wanted)
     if needs_curves and wanted.frequency_hz is None:
         raise BadInput(
             "The designs have no curves. Run `eesgen simulate` first, or add --period and --freq."

@@ -87,6 +87,42 @@ def resolve_frequencies(
     return np.linspace(lowest_hz, highest_hz, points)
 
 
+def with_setup(
+    batch: Batch,
+    period: str | None,
+    substrate: Layers,
+    superstrate: Layers,
+    ground: bool | None,
+    sheet_resistance: float | None,
+    corners: str | None,
+    theta: float | None,
+    phi: float | None,
+) -> Batch:
+    """The batch with the settings that were given. What was unknown and isn't given stays so."""
+    if period is not None:
+        batch = resolve_geometry(batch, period)
+    if (changed := batch.with_corners(corners or batch.corners)) is not batch:
+        batch = changed.without_columns("category")
+    if any(given is not None for given in (substrate, superstrate, ground, sheet_resistance)):
+        stack = resolve_stack(
+            batch,
+            substrate=substrate,
+            superstrate=superstrate,
+            ground=ground,
+            sheet_resistance=sheet_resistance,
+        )
+        batch = batch.with_attributes(stack=stack.to_dict())
+    if theta is not None or phi is not None:
+        batch = batch.with_attributes(incidence=resolve_incidence(batch, theta, phi).to_dict())
+    return batch
+
+
+def setup_of(batch: Batch) -> tuple[object, ...]:
+    """All that a design's curves depend on, to compare."""
+    periods = batch.column("period_m").tobytes() if "period_m" in batch.columns else None
+    return resolve_stack(batch), resolve_incidence(batch), batch.corners, periods
+
+
 def _layers(given: Layers, stored: tuple[Layer, ...]) -> tuple[Layer, ...]:
     if given is None:
         return stored
