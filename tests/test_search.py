@@ -68,8 +68,8 @@ def test_a_spike_between_the_points_of_the_sweep_is_found(monkeypatch):
 def test_the_table_carries_to_other_stacks(corners, period_m, physics):
     library, rows = Library.shipped(9, corners), np.arange(100, 32768, 1500)
     around = Surroundings(resolve_stack(**physics), period_m)
-    frequency_hz = np.linspace(5e9, 45e9, 30) / around.reference_hz(np.ones(1))
-    sheets = resample(library.sheets[:, rows], REFERENCE_HZ, around.reference_hz(frequency_hz))
+    frequency_hz = np.linspace(5e9, 45e9, 30) / around.scale
+    sheets = resample(library.sheets[:, rows], REFERENCE_HZ, around.scale * frequency_hz)
     geometry = resolve_corners(octant.decode(library.codes[rows], 9), corners)
     reflected = abs(solve(geometry, around.stack, period_m, frequency_hz).s[:, :, 0, 0].T) ** 2
     error = abs(around.powers(sheets, frequency_hz)[1] - reflected).mean()
@@ -86,7 +86,7 @@ def test_a_trial_finds_the_period_that_centres_its_curve():
 
 def test_changes_to_the_best_beat_random_cells():
     goal, random = Goal(FILTER, REFERENCE_STACK, period_m=4.5e-3), np.random.default_rng(0)
-    search = Search(goal, [random_offers(goal, random)], CodeSet(), random)
+    search = Search(goal, [[random_offers(goal, random)]], CodeSet(), random)
     trials = [t for found in search.rounds(lambda tasks: (t() for t in tasks), 320) for t in found]
     assert len({trial.candidate.code for trial in trials}) == search.solves == 320
     best = sorted(trials, key=lambda trial: -trial.score)[:10]

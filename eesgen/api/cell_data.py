@@ -41,11 +41,17 @@ _WHOLE_SPACE_CATEGORIES = _GUIDED | {
     "beta2": 0.999,
     "guide_margin": 0.2,
 }
-_SAMPLED_CATEGORIES = {"guide_weight": 0.5, "mean_weight": 0.0, "wrong_label_weight": 0.5}
+_SAMPLED_CATEGORIES = {
+    "steps": 10_000,
+    "guide_weight": 2.0,
+    "mean_weight": 0.0,
+    "wrong_label_weight": 0.5,
+}
 _RESPONSES = _GUIDED | {
-    "steps": 30_000,
-    "generator_widths": (320, 320, 320),
-    "guide_margin": 0.15,
+    "steps": 16_000,
+    "generator_widths": (256, 256, 256),
+    "critic_widths": (64, 64),
+    "guide_margin": 0.8,
 }
 
 

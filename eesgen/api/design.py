@@ -28,11 +28,11 @@ from eesgen.records.spec import Band, Spec
 from eesgen.records.stack import NORMAL
 from eesgen.sampling.manufacture import Manufacture
 from eesgen.sampling.wishes import RESPONSE_METADATA
+from eesgen.search import proposers
 from eesgen.search.finalists import Finalist, Tolerances, choose_finalists, worst_margins_db
 from eesgen.search.goal import Goal
 from eesgen.search.loop import Search, round_size
 from eesgen.search.margins import accuracy_at
-from eesgen.search.proposers import Offer, generator_offers, random_offers, table_offers
 from eesgen.search.trial import most_solves
 from eesgen.simulation.workers import open_workers
 from eesgen.solver.limits import Demand, estimate_demand, require_memory
@@ -109,7 +109,7 @@ def design(
     extremes, demand = tolerances.extremes(goal.stack), _demand(goal)
     if scheduler is None:
         require_memory(demand)
-    search = start_search(goal, generator, model != "uniform", known, seed, n)
+    search = start_search(goal, generator, model is None, known, seed, n)
 
     with open_workers(workers, scheduler, demand.bytes, most=round_size(goal, budget)) as run:
         progress(0, budget, "")
@@ -152,18 +152,20 @@ def start_search(
     seed: int,
     wanted: int,
 ) -> Search:
-    """Random cells follow the generator or the 9×9 table, should that run dry."""
+    """Random cells follow the generator and the table, should those run dry."""
     random, excluded = np.random.default_rng(seed), known_codes(known, goal.size)
-    sources: list[Iterator[Offer]] = [
-        random_offers(goal, random, coarse) for coarse in (False, True)
-    ]
+    first: list[Iterator[proposers.Offer]] = []
     if generator is not None:
-        sources.insert(0, generator_offers(goal, generator, random))
+        examples = proposers.best_examples(goal)
+        first.append(proposers.generator_offers(goal, examples, generator, random))
+        if use_table:
+            first.append(proposers.neighbour_offers(goal, examples, random))
         if generator.metadata.training_codes is not None:
             excluded.add(generator.metadata.training_codes)
     elif use_table and goal.size == 9:
-        sources.insert(0, table_offers(goal))
-    return Search(goal, sources, excluded, random, wanted)
+        first.append(proposers.table_offers(goal))
+    later = [[proposers.random_offers(goal, random, coarse)] for coarse in (False, True)]
+    return Search(goal, [first, *later], excluded, random, wanted)
 
 
 def _spec(**texts: Bands) -> Spec:

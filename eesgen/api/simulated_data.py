@@ -74,7 +74,7 @@ def _sheets_of_batch(batch: Batch, corners: str) -> Sheets:
         sheets = np.zeros((len(WISH_HZ), len(piece)), np.complex64)
         for period_m in np.unique(periods_m):
             around, rows = Surroundings(stack, float(period_m)), periods_m == period_m
-            given_hz = around.reference_hz(frequency_hz)
+            given_hz = around.scale * frequency_hz
             found = resample(around.sheets(s[rows], out, frequency_hz), given_hz, WISH_HZ)
             inside = WISH_HZ.clip(given_hz[0], given_hz[-1]) == WISH_HZ
             # Attached results are NaN where a design has none.

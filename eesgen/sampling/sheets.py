@@ -33,9 +33,10 @@ class Surroundings:
     stack: Stack
     period_m: float
 
-    def reference_hz(self, frequency_hz: Reals) -> Reals:
-        """Where a pattern on the reference stack does what it does here at these frequencies."""
-        return frequency_hz * (self._electrical_m / REFERENCE._electrical_m)
+    @property
+    def scale(self) -> float:
+        """What a pattern does here at f, it does on the reference stack at `scale` · f."""
+        return self._electrical_m / REFERENCE._electrical_m
 
     def powers(self, sheets: Sheets, frequency_hz: Reals) -> NDArray[np.float32]:
         """(2, frequency, design): the transmitted and the reflected share of the power."""

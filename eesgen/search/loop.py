@@ -1,10 +1,9 @@
 """The search: rounds of proposals and of changes to the best so far, until the budget is spent."""
 
-from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import islice
+from itertools import chain, islice, zip_longest
 
 import numpy as np
 
@@ -28,13 +27,13 @@ _EMPTY_OFFERS = 12
 
 @dataclass
 class Search:
-    """Each of `sources` is used until it has nothing new that can be made.
+    """`sources` are tiers, whose members take turns until they have nothing new that can be made.
 
     `best` holds each cell's best trial. `wanted` is how many good designs to keep alive.
     """
 
     goal: Goal
-    sources: Sequence[Iterator[Offer]]
+    sources: Sequence[Sequence[Iterator[Offer]]]
     known: CodeSet
     random: np.random.Generator
     wanted: int = 5
@@ -66,15 +65,18 @@ class Search:
             yield trials
 
     def proposals(self) -> Iterator[Candidate]:
-        for offers in self.sources:
-            yields: deque[bool] = deque(maxlen=_EMPTY_OFFERS)
-            for offer in offers:
-                yields.append(False)
-                for candidate in self._admitted(offer):
-                    yields[-1] = True
-                    yield candidate
-                if len(yields) == _EMPTY_OFFERS and not any(yields):
-                    break
+        for tier in self.sources:
+            yield from filter(None, chain.from_iterable(zip_longest(*map(self._until_dry, tier))))
+
+    def _until_dry(self, offers: Iterator[Offer]) -> Iterator[Candidate]:
+        empty = 0
+        for offer in offers:
+            empty += 1
+            for candidate in self._admitted(offer):
+                empty = 0
+                yield candidate
+            if empty == _EMPTY_OFFERS:
+                return
 
     def _record(self, trial: Trial) -> None:
         self.solves += trial.solves

@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
 
-from eesgen.cells.octant import Codes
+from eesgen.cells.octant import Codes, bit_count
 from eesgen.cells.space import uniform_codes
-from eesgen.generator.model import Floats, Generator, logits_to_codes
+from eesgen.generator.model import Generator, logits_to_codes
 from eesgen.records.batch import Source
 from eesgen.records.curves import REFERENCE_HZ
 from eesgen.sampling.mending import coarsened
-from eesgen.sampling.sheets import Surroundings, resample
+from eesgen.sampling.sheets import Sheets, Surroundings, resample
 from eesgen.sampling.wishes import WISH_HZ, as_condition, within
 from eesgen.search.goal import Goal
 from eesgen.search.ranking import Library
@@ -31,6 +32,25 @@ class Offer:
     source: Source
 
 
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """The cells of a table that come nearest to a goal, each at its best period."""
+
+    size: int
+    codes: Codes
+    sheets: Sheets
+    periods_m: NDArray[np.float64]
+
+
+def best_examples(goal: Goal) -> Examples:
+    """There are none if no cell of the table can be made."""
+    library = Library.shipped(9 if goal.size <= 9 else 19, goal.corners)
+    pairs = (pair for piece in library.ranked(goal) for pair in zip(*piece, strict=True))
+    best = np.reshape(list(islice(pairs, _EXAMPLES)), (-1, 2))
+    rows = best[:, 0].astype(np.intp)
+    return Examples(library.size, library.codes[rows], library.sheets[:, rows], best[:, 1])
+
+
 def table_offers(goal: Goal) -> Iterator[Offer]:
     """Every cell of the goal's size that can be made, the most promising first."""
     library = Library.shipped(goal.size, goal.corners)
@@ -39,18 +59,32 @@ def table_offers(goal: Goal) -> Iterator[Offer]:
 
 
 def generator_offers(
-    goal: Goal, generator: Generator, random: np.random.Generator
+    goal: Goal, examples: Examples, generator: Generator, random: np.random.Generator
 ) -> Iterator[Offer]:
-    """Without end, unless no cell of the table can be made."""
-    conditions, periods_m = _wishes(goal, generator.metadata.corners != goal.corners)
-    while len(periods_m):
-        rows = random.integers(len(periods_m), size=_DRAWS)
-        logits = generator.draw(random, _DRAWS, conditions[rows])
-        if generator.metadata.corners != goal.corners:
-            logits = -logits
+    """A spec gives only limits, so the generator is asked for the examples' sheets in its bands."""
+    # One trained on the other corner rule draws the complement, for the dual response.
+    sign = 1 if generator.metadata.corners == goal.corners else -1
+    edges_hz = np.array([(band.lowest_hz, band.highest_hz) for band in goal.spec.bands]).T
+    scales = [Surroundings(goal.stack, period_m).scale for period_m in examples.periods_m]
+    matters = within(*np.multiply.outer(edges_hz, scales).clip(WISH_HZ[0], WISH_HZ[-1]))
+    conditions = sign * as_condition(resample(examples.sheets, REFERENCE_HZ, WISH_HZ), matters)
+    while len(conditions):
+        rows = random.integers(len(conditions), size=_DRAWS)
+        logits = sign * generator.draw(random, _DRAWS, conditions[rows])
         codes, symmetric = logits_to_codes(logits, generator.metadata)
         codes = goal.manufacture.mend(random, codes[symmetric], goal.size, goal.corners)
-        yield Offer(codes, periods_m[rows[symmetric]], Source.GENERATOR)
+        yield Offer(codes, examples.periods_m[rows[symmetric]], Source.GENERATOR)
+
+
+def neighbour_offers(
+    goal: Goal, examples: Examples, random: np.random.Generator
+) -> Iterator[Offer]:
+    """The examples, if they are of the goal's size, each with one pixel flipped."""
+    while len(examples.codes) and examples.size == goal.size:
+        rows = random.integers(len(examples.codes), size=_DRAWS)
+        flips = np.uint64(1) << random.integers(bit_count(goal.size), size=_DRAWS, dtype=np.uint64)
+        codes = goal.manufacture.mend(random, examples.codes[rows] ^ flips, goal.size, goal.corners)
+        yield Offer(codes, examples.periods_m[rows], Source.SEARCH)
 
 
 def random_offers(goal: Goal, random: np.random.Generator, coarse: bool = False) -> Iterator[Offer]:
@@ -63,23 +97,3 @@ def random_offers(goal: Goal, random: np.random.Generator, coarse: bool = False)
         # Few random cells resonate at the shorter half of the periods.
         chosen_m = random.choice(periods_m[: len(periods_m) // 2 + 1], _DRAWS)
         yield Offer(codes, chosen_m, Source.UNIFORM)
-
-
-def _wishes(goal: Goal, dual: bool) -> tuple[Floats, NDArray[np.float64]]:
-    """Conditions and their periods: the best sheets of the table, within the spec's bands.
-
-    A spec gives limits, and a generator needs a response that some cell can have.
-    """
-    library = Library.shipped(9 if goal.size <= 9 else 19, goal.corners)
-    best: list[tuple[int, float]] = []
-    for piece in library.ranked(goal):
-        best += zip(*piece, strict=True)
-        if len(best) >= _EXAMPLES:
-            break
-    rows = np.array([row for row, _ in best[:_EXAMPLES]], np.intp)
-    periods_m = np.array([period_m for _, period_m in best[:_EXAMPLES]])
-    edges_hz = np.array([(band.lowest_hz, band.highest_hz) for band in goal.spec.bands]).T
-    scales = [Surroundings(goal.stack, p).reference_hz(np.ones(1))[0] for p in periods_m]
-    matters = within(*np.multiply.outer(edges_hz, scales).clip(WISH_HZ[0], WISH_HZ[-1]))
-    sheets = resample(library.sheets[:, rows], REFERENCE_HZ, WISH_HZ)
-    return as_condition(-sheets if dual else sheets, matters), periods_m

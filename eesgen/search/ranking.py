@@ -58,11 +58,11 @@ class Library:
 
     def _scores(self, goal: Goal, period_m: float) -> NDArray[np.floating]:
         around, margins_db = Surroundings(goal.stack, period_m), []
-        table_step_hz = (REFERENCE_HZ[1] - REFERENCE_HZ[0]) / around.reference_hz(np.ones(1))[0]
+        table_step_hz = (REFERENCE_HZ[1] - REFERENCE_HZ[0]) / around.scale
         for band in goal.spec.bands:
             width_hz = band.highest_hz - band.lowest_hz
             points_hz = band.points(max(table_step_hz, width_hz / _MOST_POINTS))
-            sheets = resample(self.sheets, REFERENCE_HZ, around.reference_hz(points_hz))
+            sheets = resample(self.sheets, REFERENCE_HZ, around.scale * points_hz)
             margins_db.append(band.margin_db(*around.powers(sheets, points_hz)))
         trapped = trapped_order(goal.stack, period_m, NORMAL, goal.spec.highest_hz)
         return goal.score(margins_db) - _TRAPPED_DOUBT * bool(trapped)
@@ -70,7 +70,9 @@ class Library:
 
 def _covered_periods(goal: Goal) -> NDArray[np.float64]:
     """Those that put the spec's top within the upper two thirds of the table; else the nearest."""
-    periods_m, top_hz = goal.periods_m(_PERIOD_STEP), np.array([goal.spec.highest_hz])
-    tops_hz = np.concatenate([Surroundings(goal.stack, p).reference_hz(top_hz) for p in periods_m])
+    periods_m = goal.periods_m(_PERIOD_STEP)
+    tops_hz = goal.spec.highest_hz * np.array(
+        [Surroundings(goal.stack, p).scale for p in periods_m]
+    )
     outside_hz = abs(tops_hz - tops_hz.clip(REFERENCE_HZ[-1] / 3, REFERENCE_HZ[-1]))
     return np.asarray(periods_m[outside_hz == outside_hz.min()])

@@ -28,7 +28,9 @@ class ExampleGuide(Penalty):
         self.register_buffer("cells", task.stored.view(-1, group, task.width), persistent=False)
 
     def generator_loss(self, batch: Round, real: Verdict | None, fake: Verdict) -> Tensor:
-        odds = batch.logits.flatten(1) / self.recipe.guide_margin
+        # Without the skip's noise, which the network would else learn to drown.
+        skipped = batch.noise[:, : self.task.width] if self.recipe.skip else 0
+        odds = (batch.logits.flatten(1) - skipped) / self.recipe.guide_margin
         with torch.no_grad():
             examples = self.cells[batch.rows // self.group].float()
             nearness = (examples * odds[:, None]).sum(2) * _TRUST

@@ -19,7 +19,7 @@ from eesgen.training.example_guide import ExampleGuide
 from eesgen.training.recipe import Recipe
 from eesgen.training.task import Task
 
-_SPECS, _GROUP = 20_000, 48
+_SPECS, _GROUP = 20_000, 20
 # Each costs a solve, so a network in training gets fewer than a finished file.
 _LIVE_DRAWS, _FINAL_DRAWS = 16, 256
 # As a stop band, this distance from a perfect short is 16 dB.

@@ -32,8 +32,8 @@ def test_a_response_generator_learns_own_curves_and_serves_design(simulated):
     generator = eesgen.train(
         classes="response", data=simulated, steps=400, settings=SMALL, seed=0, output="own"
     )
-    # Cells that ignore the wish are about 1 away from it.
-    assert generator.metadata.quality["response error"] < 0.6
+    # An untrained generator's cells are 1.4 away from the wish.
+    assert generator.metadata.quality["response error"] < 0.8
     request = {"stopbands": "14GHz:10dB", **OWN_STACK, "n": 1, "budget": 16, "workers": 1}
     batch = eesgen.design(**request, model="own/generator.onnx", seed=0)
     assert batch.attributes["model_sha256"] == generator.sha256

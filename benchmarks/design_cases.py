@@ -1,0 +1,88 @@
+"""Specs and stacks that no model or setting was trained or tuned on, and random cells on them."""
+
+from functools import partial
+
+import numpy as np
+
+from eesgen.api.physics import resolve_stack
+from eesgen.cells.space import uniform_codes
+from eesgen.records.batch import Batch
+from eesgen.records.spec import Band, Spec
+from eesgen.search.goal import Goal
+from eesgen.search.tasks import in_order
+from eesgen.solver.solve import solve
+from eesgen.units import parse_band, parse_length
+
+SIZE = 19
+RANDOM_CELLS = 2500
+
+# The stack, the period, and the band over which random cells are solved.
+SURFACES = {
+    "ptfe": ({"substrate": "RT5880:0.787mm"}, "12mm", "5-18GHz"),
+    "fr4": ({"substrate": "FR4:1.6mm"}, "24mm", "1.5-7.5GHz"),
+    "coated": (
+        {"substrate": "RO4350B:0.254mm", "superstrate": "polyimide:50um"},
+        "3.8mm",
+        "17-50GHz",
+    ),
+    "window": (
+        {"substrate": ["PET:0.1mm", "glass:2.5mm"], "sheet_resistance": 0.5},
+        "3.6mm",
+        "2-32GHz",
+    ),
+    "absorber": (
+        {"substrate": "FR4:2mm", "ground": True, "sheet_resistance": 4},
+        "11mm",
+        "5-14GHz",
+    ),
+}
+
+# In each spec one level is the strictest round one that at least six of the random cells meet.
+SPECS = {
+    "ptfe-notch": ("ptfe", "stop 9.5-10.5GHz:15dB", "pass 13-14.5GHz:1.5dB"),
+    "ptfe-radome": ("ptfe", "pass 8-9GHz:1dB", "stop 12-14GHz:10dB"),
+    "ptfe-window": ("ptfe", "stop 7-8GHz:5dB", "pass 11-12GHz:1.5dB", "stop 15-16GHz:5dB"),
+    "fr4-wifi-5": ("fr4", "pass 2.4-2.5GHz:1dB", "stop 5.15-5.85GHz:7dB"),
+    "fr4-wifi-2": ("fr4", "stop 2.4-2.5GHz:10dB", "pass 5.15-5.85GHz:1.5dB"),
+    "fr4-cellular": ("fr4", "stop 3.4-3.8GHz:16dB", "pass 5.15-5.35GHz:1.5dB"),
+    "coated-n258": ("coated", "pass 24.25-27.5GHz:1.5dB", "stop 37-40GHz:13dB"),
+    "coated-n260": ("coated", "stop 24.25-27.5GHz:17dB", "pass 38-40GHz:2dB"),
+    "coated-dual": ("coated", "stop 29-31GHz:11dB", "stop 43.5-45.5GHz:11dB", "pass 36-37GHz:3dB"),
+    "window-reflector": ("window", "pass 2-4GHz:2.2dB", "reflect 24.25-27.5GHz:0.6dB"),
+    "window-opening": ("window", "stop 3.3-3.8GHz:10dB", "pass 26.5-29.5GHz:1.7dB"),
+    "window-notch": ("window", "stop 17.7-19.7GHz:16dB", "pass 27.5-28.5GHz:3dB"),
+    "absorber-x": ("absorber", "absorb 9-11GHz:9dB"),
+    "absorber-split": ("absorber", "reflect 5.5-6.5GHz:1dB", "absorb 11.5-12.5GHz:14dB"),
+}
+
+ARGUMENT_OF_KIND = {"stop": "stopbands", "pass": "passbands"}
+
+
+def goal_of(name):
+    surface, *bands = SPECS[name]
+    stack, period, _ = SURFACES[surface]
+    spec = Spec(tuple(Band.parse(*band.split()) for band in bands))
+    return Goal(spec, resolve_stack(**stack), SIZE, parse_length(period))
+
+
+def arguments_of(name):
+    """Those of `eesgen.design`."""
+    surface, *bands = SPECS[name]
+    stack, period, _ = SURFACES[surface]
+    arguments = {**stack, "period": period}
+    for kind, band in map(str.split, bands):
+        arguments.setdefault(ARGUMENT_OF_KIND.get(kind, kind), []).append(band)
+    return arguments
+
+
+def random_cells(surface, folder, run):
+    """(codes, frequencies, S), solved once for all the specs on a surface."""
+    stack, period, band = SURFACES[surface]
+    file, frequency_hz = folder / f"random-{surface}.npy", np.linspace(*parse_band(band), 121)
+    codes = uniform_codes(np.random.default_rng(list(surface.encode())), RANDOM_CELLS, SIZE)
+    if not file.exists():
+        physics = resolve_stack(**stack), parse_length(period), frequency_hz
+        pieces = Batch.from_codes(codes, SIZE).chunks(50)
+        responses = in_order(run, [partial(solve, piece.geometry, *physics) for piece in pieces])
+        np.save(file, np.concatenate([response.s for response in responses]))
+    return codes, frequency_hz, np.load(file)

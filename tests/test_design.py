@@ -1,0 +1,208 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+from PIL import Image
+
+import eesgen
+from eesgen.cells import rules
+from eesgen.generator.model import load_generator
+from eesgen.records.shipped import MODELS
+
+BOARD = {"substrate": "RO4003C:0.203mm"}
+FILTER = {"stopbands": "27.5-28.5GHz:20dB", "passbands": "37-40GHz:1.5dB", **BOARD}
+QUICK = {"workers": 1, "seed": 1, "permittivity_tolerance": 0, "thickness_tolerance": 0}
+WORDS = "design --stop 27.5-28.5GHz:20dB --pass 37-40GHz:1.5dB --substrate RO4003C:0.203mm"
+
+
+@pytest.fixture(autouse=True)
+def no_spare_finalists(monkeypatch):
+    """The fine mesh is most of these tests' time."""
+    monkeypatch.setattr("eesgen.search.finalists._SPARE", 0)
+
+
+def loss_db(batch, freq, out=1, into=0, accuracy="fine", **changes):
+    """(design, frequency), from `simulate` on a sweep of its own."""
+    s = eesgen.simulate(batch, freq=freq, points=301, accuracy=accuracy, workers=1, **changes).s
+    return -20 * np.log10(abs(s[:, :, out, into]))
+
+
+def filter_margin_db(batch, **changes):
+    stop, passing = (loss_db(batch, band, **changes) for band in ("27.5-28.5GHz", "37-40GHz"))
+    return np.minimum(stop.min(1) - 20, 1.5 - passing.max(1))
+
+
+def finest_m(batch):
+    cells = batch.patterns, batch.corners
+    pixels = np.minimum(rules.smallest_line(*cells), rules.smallest_gap(*cells))
+    return pixels * batch.column("period_m") / batch.size
+
+
+def test_main_job(run):
+    finished = run(f"{WORDS} --min-feature 75um --budget 64 --seed 3 --workers 1")
+    assert (finished.status, finished.err) == (0, "")
+    batch = eesgen.load("design.h5")
+    margins_db = batch.column("margin_db")
+    assert len(set(batch.codes)) == 5
+    assert list(margins_db) == sorted(margins_db, reverse=True)
+    assert margins_db.min() > 0
+    assert batch.column("period_m").max() < 299_792_458 / 40e9
+    assert finest_m(batch).min() >= 75e-6
+
+    # Two sweeps differ by the solver's tolerance, which is 0.01 dB in a null of 20 dB.
+    assert np.all(margins_db <= filter_margin_db(batch) + 0.02)
+    assert np.all(margins_db <= filter_margin_db(batch, accuracy="standard") + 0.02)
+    details = list(batch.attributes["search"]["designs"].values())
+    at_tolerances_db = np.array([found["tolerance_margin_db"] for found in details])
+    denser_db = filter_margin_db(batch, substrate="3.621,0.0027:0.2233mm")
+    assert np.all(at_tolerances_db <= np.minimum(denser_db + 0.02, margins_db))
+
+    rows = finished.out.splitlines()[1:6]
+    assert [row.split()[3] for row in rows] == [f"{margin:+.2f}" for margin in margins_db]
+    assert "design-plot.png" in finished.out
+    assert Image.open("design-plot.png").width > 700
+    with h5py.File("design.h5") as file:
+        assert file["s_real"].shape == (5, len(file["frequency_hz"]), 2, 2)
+        assert len(json.loads(file.attrs["spec"])["bands"]) == 2
+        assert file.attrs["seed"] == 3
+    assert run("export design.h5 --format svg -o drawings").status == 0
+
+
+def test_misses_are_delivered_and_marked(run):
+    Path("out-plot.png").write_text("the user's")
+    hopeless = "design --stop 20-30GHz:60dB --pass 31-40GHz:0.1dB --period 4mm"
+    finished = run(f"{hopeless} -n 2 --budget 20 --workers 1 -o out.h5")
+    assert finished.status == 1
+    assert "No design met the spec" in finished.err
+    assert finished.out.count("MISSED") == 2
+    assert eesgen.load("out.h5").column("margin_db").max() < 0
+    assert Path("out-plot.png").read_text() == "the user's"
+    assert "out-plot-2.png" in finished.out
+
+
+def test_a_seed_fixes_the_designs_on_any_workers_and_known_ones_are_skipped():
+    request = {**FILTER, **QUICK, "period": "4.5mm", "n": 2, "budget": 40}
+    seen = []
+    first = eesgen.design(**request, progress=lambda *report: seen.append(report))
+    again = eesgen.design(**request | {"workers": 2})
+    assert list(first.codes) == list(again.codes)
+    assert np.array_equal(first.column("margin_db"), again.column("margin_db"))
+    assert set(first.column("period_m")) == {4.5e-3}
+    assert first.attributes["search"]["solves"] == 40
+    assert (40, 40) in [report[:2] for report in seen]
+    assert not set(first.codes) & set(eesgen.design(**request, known=first).codes)
+    assert not list(Path().iterdir())
+
+
+def test_a_cluster_does_the_solving_and_gives_the_local_result():
+    distributed = pytest.importorskip("distributed")
+    request = {**FILTER, **QUICK, "period": "4.5mm", "n": 1, "budget": 20}
+    on_loopback = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(
+        n_workers=2, threads_per_worker=1, processes=False, **on_loopback
+    ) as cluster:
+        remote = eesgen.design(**request, scheduler=cluster.scheduler_address)
+        assert sum(worker.state.executed_count for worker in cluster.workers.values()) > 20
+    local = eesgen.design(**request)
+    assert list(remote.codes) == list(local.codes)
+    assert np.array_equal(remote.column("margin_db"), local.column("margin_db"))
+
+
+def test_the_margin_is_the_worst_over_angles_and_polarisations():
+    batch = eesgen.design(stopbands="28GHz:15dB", **BOARD, **QUICK, max_theta=20, n=1, budget=30)
+    angles = [(one["theta_deg"], one["phi_deg"]) for one in batch.attributes["spec"]["checked_at"]]
+    assert angles == [(0, 0), (10, 0), (10, 45), (20, 0), (20, 45)]
+    assert batch.column("period_m")[0] < 299_792_458 / 28e9 / (1 + np.sin(np.radians(20)))
+    margin_db = batch.column("margin_db")[0]
+    for phi in (0, 45):
+        for out, into in ((1, 0), (3, 2)):
+            assert 0 < margin_db <= loss_db(batch, "28GHz", out, into, theta=20, phi=phi) - 14.95
+
+
+def test_a_reflector_in_ink_on_glass_keeps_the_window_clear():
+    window = {"substrate": ["PET:0.125mm", "glass:4mm"], "sheet_resistance": 0.2}
+    bands = {"reflect": "27.5-28.5GHz:2dB", "passbands": "1-6GHz:4dB"}
+    batch = eesgen.design(**bands, **window, **QUICK, max_fill=0.4, n=1, budget=48)
+    assert batch.geometry.mean() <= 0.4
+    assert loss_db(batch, "27.5-28.5GHz", out=0).max() < 2
+    assert loss_db(batch, "1-6GHz").max() < 4
+
+
+def test_an_absorber_over_a_ground_plane():
+    backed = {"substrate": "FR4:2.4mm", "ground": True, "sheet_resistance": 20}
+    batch = eesgen.design(absorb="9.5-10.5GHz:10dB", **backed, **QUICK, n=1, budget=48)
+    assert loss_db(batch, "9.5-10.5GHz", out=0).min() > 10
+
+
+@pytest.mark.parametrize("corners", ["open", "joined"])
+def test_the_generator_gives_new_large_cells_that_meet_the_spec(corners):
+    batch = eesgen.design(**FILTER, **QUICK, size=19, corners=corners, n=1, budget=32)
+    generator = load_generator(MODELS / "ees19-response.onnx")
+    assert batch.attributes["model_sha256"] == generator.sha256
+    assert (batch.size, batch.corners) == (19, corners)
+    assert batch.codes[0] not in generator.metadata.training_codes
+    assert filter_margin_db(batch, accuracy="standard") > 0
+
+
+def test_a_stencil_with_wide_features():
+    stencil = {"islands": False, "corner_contacts": False, "min_feature": "0.6mm"}
+    batch = eesgen.design(passbands="28GHz:1dB", **stencil, **QUICK, size=13, n=2, budget=32)
+    assert not rules.loose_islands(batch.patterns).any()
+    assert not rules.contact_count(batch.patterns).any()
+    assert finest_m(batch).min() >= 0.6e-3
+
+
+def test_a_small_space_is_exhausted():
+    with pytest.raises(eesgen.Unmet) as caught:
+        eesgen.design(stopbands="10GHz:1dB", period="9mm", **QUICK, size=3, n=10)
+    assert sorted(caught.value.result.codes) == list(range(8))
+
+
+@pytest.mark.parametrize(
+    ("words", "cure"),
+    [
+        ("", "at least one band"),
+        ("--stop 28GHz", "like 27.5-28.5GHz:20dB"),
+        ("--stop 28GHz:20", "level in dB"),
+        ("--stop 27-28:20dB", "no unit"),
+        ("--pass 28GHz:-1dB", "from 0.01 to 80"),
+        ("--stop 27-29GHz:20dB --pass 29-31GHz:1dB", "contradict each other at 29 GHz"),
+        ("--reflect 27-29GHz:1dB --pass 28GHz:1dB", "contradict"),
+        ("--pass 28GHz:1dB --substrate FR4:1mm --ground", "Nothing passes a ground plane"),
+        ("--absorb 28GHz:10dB", "lossless"),
+        ("--stop 28GHz:9dB --period 8mm --max-theta 45", "grating lobes begin"),
+        ("--stop 28GHz:9dB --max-theta 90", "from 0 to 89"),
+        ("--stop 28GHz:9dB --min-feature 9mm", "Lower --min-feature"),
+        ("--stop 28GHz:9dB --max-fill 40", "--max-fill"),
+        ("--stop 28GHz:9dB --budget 100001", "100,000"),
+        ("--stop 28GHz:9dB --budget 3", "--budget for 5 designs"),
+        ("--stop 28GHz:9dB -n 101", "from 1 to 100"),
+        ("--stop 28GHz:9dB --size 0", "odd"),
+        ("--stop 28GHz:9dB --thickness-tolerance 80", "from 0 to 50"),
+        ("--stop 28GHz:9dB --pass 1kHz:1dB", "can be solved from"),
+        (f"--stop 28GHz:9dB --model {MODELS / 'ees9-conditional.onnx'}", "--classes response"),
+        (f"--stop 28GHz:9dB --model {MODELS / 'ees19-response.onnx'} --size 9", "size 19"),
+    ],
+)
+def test_refusals(refused, words, cure):
+    assert cure in refused(f"design {words}")
+    assert not list(Path().iterdir())
+
+
+def test_nothing_is_overwritten(refused):
+    Path("mine.h5").write_text("mine")
+    assert "--force" in refused(f"{WORDS} -o mine.h5")
+    assert Path("mine.h5").read_text() == "mine"
+
+
+def test_design_needs_no_torch():
+    program = (
+        "import sys, eesgen;"
+        "eesgen.design(passbands='5GHz:3dB', period='9mm', n=1, budget=1, workers=1);"
+        "print('torch' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"
