@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from eesgen.api import physics
 from eesgen.api.inputs import Designs, files_under, load
 from eesgen.api.physics import Layers, count_class_changes
 from eesgen.errors import BadInput, Unmet
