@@ -138,6 +138,12 @@ def test_an_absorber_over_a_ground_plane():
     assert loss_db(batch, "9.5-10.5GHz", out=0).min() > 10
 
 
+def test_the_table_promises_no_gain_over_a_ground_plane():
+    backed = {"substrate": "FR4:1mm", "ground": True}
+    batch = eesgen.design(reflect="9-11GHz:0.1dB", **backed, **QUICK, n=1, budget=4)
+    assert loss_db(batch, "9-11GHz", out=0).max() < 0.1
+
+
 @pytest.mark.parametrize("corners", ["open", "joined"])
 def test_the_generator_gives_new_large_cells_that_meet_the_spec(corners):
     batch = eesgen.design(**FILTER, **QUICK, size=19, corners=corners, n=1, budget=32)

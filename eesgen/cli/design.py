@@ -173,8 +173,8 @@ def _print_summary(batch: "Batch") -> None:
         )
     print(
         f"Wrote {batch.path} and {batch.path.with_name(search['plot'])} "
-        f"({search['solves']:,} solves, {search['checked']} designs checked, "
-        f"seed {batch.attributes['seed']})."
+        f"(solves: {search['solves']:,}, designs checked: {search['checked']}, "
+        f"seed: {batch.attributes['seed']})."
     )
 
 

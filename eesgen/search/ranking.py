@@ -34,10 +34,13 @@ class Library:
     @classmethod
     def shipped(cls, size: int, corners: str) -> "Library":
         curves = shipped_curves(size)
+        sheets = sheets_of(curves)
+        # Rounding makes some sheets slightly active, which a resonant stack would turn into gain.
+        sheets /= np.maximum(abs(sheets), 1)
         if corners == "open":
-            return cls(size, curves.codes, sheets_of(curves))
+            return cls(size, curves.codes, sheets)
         # The complement of an open cell is a joined one, and by Babinet's principle its dual.
-        return cls(size, curves.codes ^ np.uint64(space_size(size) - 1), -sheets_of(curves))
+        return cls(size, curves.codes ^ np.uint64(space_size(size) - 1), -sheets)
 
     def ranked(self, goal: Goal) -> Iterator[tuple[NDArray[np.intp], NDArray[np.float64]]]:
         """(rows, periods) in growing pieces, best first: each cell that can be made, once."""
