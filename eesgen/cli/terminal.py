@@ -18,7 +18,7 @@ def progress_bar(title: str) -> Iterator[Progress]:
 
     with progress.Progress(
         progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(bar_width=20),
+        progress.BarColumn(bar_width=12),
         progress.MofNCompleteColumn(),
         progress.TimeRemainingColumn(),
         progress.TextColumn("{task.fields[status]}", markup=False),

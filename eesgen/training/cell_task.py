@@ -46,7 +46,7 @@ def cell_task(
         to_fake=partial(to_pixels, sharpness=recipe.sharpness),
         metadata=metadata,
         measure=measure,
-        live=("accuracy", "distinct", "coverage", "KL"),
+        live=("accuracy", "coverage", "distinct", "KL"),
         conditions=torch.eye(len(metadata.classes))[labels] if conditional else None,
         weights=1 / labels.bincount()[labels] if conditional and recipe.balance else None,
         guides=guides if conditional else (),

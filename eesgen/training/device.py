@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor
 
-from eesgen.errors import BadInput, choose
+from eesgen.errors import BadInput, Unmet, choose
 from eesgen.training.randomness import Randomness
 
 # Optimisers and cuDNN set themselves up in the first steps, which a graph must not record.
@@ -36,6 +36,8 @@ def tuned_for(device: torch.device, small: bool) -> Iterator[None]:
         torch.set_float32_matmul_precision("high")
     try:
         yield
+    except torch.OutOfMemoryError:
+        raise Unmet("The GPU ran out of memory. Lower batch, the widths or --together.") from None
     finally:
         torch.set_num_threads(threads)
         torch.set_float32_matmul_precision(precision)

@@ -65,10 +65,10 @@ class Run:
             yield
 
     def status(self) -> str:
-        """The latest live figures, for a progress bar."""
+        """The first two live figures, which is what fits beside a progress bar."""
         latest = self.history[-1] if self.history else {}
         shown = [(name, latest[name]) for name in self.trainer.task.live if name in latest]
-        return "  ".join(f"{name} {value:,.{0 if value > 1 else 3}f}" for name, value in shown)
+        return "  ".join(f"{name} {value:,.{0 if value > 1 else 3}f}" for name, value in shown[:2])
 
     def _losses(self) -> dict[str, float]:
         critic_loss, generator_loss = self.trainer.losses.tolist()

@@ -20,7 +20,7 @@ from eesgen.training.recipe import Recipe
 from eesgen.training.task import Round, Task
 from eesgen.training.varnet import MCR_FORMULAS, VARNETS, VarNetPenalty
 
-MAX_LAYER_WEIGHTS = 1_000_000_000
+MAX_WEIGHTS = 1_000_000_000
 
 
 class Trainer(nn.Module):
@@ -65,11 +65,14 @@ class Trainer(nn.Module):
         if recipe.group_rows % method.packing:
             raise BadInput(f"group_rows must be a multiple of {method.packing} for packing.")
         packs_batch = recipe.varnet == "packed" and VarNetPenalty in method.penalties
-        inputs = task.width * (recipe.batch if packs_batch else method.packing)
-        if recipe.arch != "conv" and inputs * recipe.critic_widths[0] > MAX_LAYER_WEIGHTS:
+        random = Randomness(0, torch.device("cpu"))
+        with torch.device("meta"):
+            widest = Discriminator(task, recipe, random, recipe.batch if packs_batch else 1)
+            shapes = nn.ModuleList([GeneratorNet(task, recipe, method.generators), widest])
+        if (weights := sum(tensor.numel() for tensor in shapes.parameters())) > MAX_WEIGHTS:
             raise BadInput(
-                f"A layer would have more than {MAX_LAYER_WEIGHTS:,} weights. "
-                "Use --set varnet=distances, or a smaller batch or size."
+                f"The networks would have {weights:,} weights, past the limit of {MAX_WEIGHTS:,}. "
+                "Use narrower layers, or --set varnet=distances."
             )
 
     def _build_networks(self) -> None:

@@ -204,6 +204,7 @@ def test_conflicting_labels_are_refused():
         ("--loss l2", "Unknown loss"),
         ("--steps 0", "steps must be from 1"),
         ("--set batch=100000", "batch must be from"),
+        ("--arch conv --set generator_widths=8192,8192,8192", "past the limit"),
         ("--set rate=fast", "like rate=0.001"),
         ("--set rate=NaN", "rate"),
         ("--set rte=1", "Unknown setting"),
