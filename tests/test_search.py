@@ -16,7 +16,7 @@ from eesgen.sampling.sheets import Surroundings, resample
 from eesgen.search import margins
 from eesgen.search.goal import Goal
 from eesgen.search.loop import Search
-from eesgen.search.proposers import random_offers
+from eesgen.search.proposers import best_examples, random_offers
 from eesgen.search.ranking import Library
 from eesgen.search.trial import Candidate, attempt
 from eesgen.solver.solve import solve
@@ -75,6 +75,13 @@ def test_the_table_carries_to_other_stacks(corners, period_m, physics):
     error = abs(around.powers(sheets, frequency_hz)[1] - reflected).mean()
     # An estimate need only tell cells apart far better than another cell's curve does.
     assert error < 0.5 * abs(np.roll(reflected, 1, axis=1) - reflected).mean()
+
+
+def test_a_size_with_no_table_takes_its_examples_from_another():
+    examples = best_examples(Goal(FILTER, REFERENCE_STACK, size=7, period_m=4.5e-3))
+    assert (examples.size, len(set(examples.codes))) == (9, 48)
+    # A sheet of −1 is a short, and row 54 is 28 GHz.
+    assert abs(examples.sheets[54] + 1).max() < 0.3
 
 
 def test_a_trial_finds_the_period_that_centres_its_curve():

@@ -47,7 +47,8 @@ class Library:
         periods_m = _covered_periods(goal)
         scores = np.concatenate([self._scores(goal, period_m) for period_m in periods_m])
         order = np.argsort(-scores)
-        shortest_m = np.full(len(self.codes), np.nan if goal.size == self.size else 0)
+        # Cells of another size only stand for responses, so the rules don't apply to them.
+        shortest_m = np.full(len(self.codes), np.nan if goal.size == self.size else 0.0)
         start = 0
         while start < len(order):
             period, rows = np.divmod(order[start : 2 * start + _FIRST_PAIRS], len(self.codes))
