@@ -72,6 +72,7 @@ CASES = [
     "show million.h5",
     f"simulate ten.h5 {STACK}",
     f"simulate thousand.h5 {STACK}",
+    f"simulate thousand.h5 {STACK} --workers 1",
     f"simulate hundred13.h5 {STACK}",
     f"simulate hundred19.h5 {STACK}",
     f"simulate ten.h5 {STACK} --theta 40 --phi 20 --superstrate PET:0.1mm",
@@ -81,8 +82,8 @@ CASES = [
     "export million.h5 --format dxf --period 3.9mm --select 5,999990-999999",
     "attach thousand.h5 --labels labels.csv",
     "design --stop 17-18GHz:15dB --pass 26-27GHz:2dB --substrate RO4350B:0.254mm",
-    "train --steps 100",
     "train --steps 1000",
+    "train",
     "compare --data ring --method gan --method vargan --seeds 1 --steps 200",
 ]
 
@@ -90,7 +91,7 @@ CASES = [
 def python(*words):
     """Seconds and peak MB of a Python process; the median of 15 runs if it is quick."""
     runs = []
-    while not runs or (runs[0] < 1 and len(runs) < 15):
+    while not runs or (runs[0] < 0.5 and len(runs) < 15):
         start = time.perf_counter()
         child = subprocess.Popen([sys.executable, *words], stdout=subprocess.DEVNULL)
         _, status, usage = os.wait4(child.pid, 0)

@@ -1,4 +1,4 @@
-from eesgen.cli.main import main
+from eesgen.cli.main import run_and_exit
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    run_and_exit()

@@ -25,10 +25,7 @@ MAX_BYTES_IN_MEMORY = 2 * 10**9
 
 # They describe an earlier response.
 _STALE_COLUMNS = ("s_real", "s_imag", "refinement_change", "margin_db")
-_STALE_ATTRIBUTES = (
-    "results_attached",
-    "spec",
-)
+_STALE_ATTRIBUTES = ("results_attached", "spec", "search")
 
 
 def simulate(

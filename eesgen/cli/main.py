@@ -1,5 +1,6 @@
 """The `eesgen` program: finds the command, and turns errors into messages and exit statuses."""
 
+import gc
 import signal
 import sys
 from collections.abc import Sequence
@@ -77,6 +78,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if status == INTERRUPTED:
         return _fail("Interrupted. No existing file was changed.", INTERRUPTED)
     return int(status or 0)
+
+
+def run_and_exit() -> None:
+    status = main()
+    # Collecting every library's objects on the way out takes a tenth of a short command's time.
+    gc.freeze()
+    sys.exit(status)
 
 
 def _fail(message: str, status: int) -> int:
