@@ -1,0 +1,74 @@
+"""The manual's examples run, and its options and links exist."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+import typer
+
+import eesgen
+from eesgen.cli.main import COMMANDS, build_app
+
+ROOT = Path(__file__).parent.parent
+PAGES = sorted([ROOT / "README.md", *(ROOT / "docs").rglob("*.md")])
+PROGRAM = typer.main.get_command(build_app())
+
+
+def commands_in(text):
+    lines = re.findall(r"^ *eesgen (\w.*)$", text.replace("\\\n", ""), re.MULTILINE)
+    return [shlex.split(line, comments=True) for line in lines if line.split()[0] in COMMANDS]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def options_of(command):
+    parameters = PROGRAM.commands[command].params
+    return {name for option in parameters for name in (*option.opts, *option.secondary_opts)}
+
+
+def parses(words):
+    return PROGRAM.commands[words[0]].make_context(words[0], words[1:]) is not None
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "(?:sh|python)")], ids=lambda page: page.name
+)
+def test_examples_run(page, run):
+    eesgen.sample(n=12, seed=0, output="designs.h5")
+    for block in blocks(page, "sh"):
+        for words in commands_in(block):
+            finished = run("", *words)
+            assert finished.status == 0, (words, finished.err)
+    names = {"eesgen": eesgen}
+    for block in blocks(page, "python"):
+        exec(block, names)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_commands_parse_and_links_lead_somewhere(page):
+    assert all(map(parses, commands_in(page.read_text())))
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_command_has_an_example_a_function_and_documented_options(command, run):
+    examples = commands_in(run(f"{command} --help").out.partition("Example")[2])
+    assert examples
+    assert all(map(parses, examples))
+    assert callable(getattr(eesgen, command))
+    manual = set(re.findall(r"--[\w-]+", " ".join(page.read_text() for page in PAGES)))
+    assert {name for name in options_of(command) if name.startswith("--")} - manual <= {"--output"}
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_options_are_lower_case(command):
+    # Typer names an option after its metavar if the two differ only in case.
+    assert all(name.islower() for name in options_of(command) if name.startswith("-"))
