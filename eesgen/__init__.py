@@ -15,8 +15,8 @@ __version__ = "0.1.0"
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 if TYPE_CHECKING:
-    from eesgen.api.compare import compare
     from eesgen.api.attach import attach
+    from eesgen.api.compare import compare
     from eesgen.api.design import design
     from eesgen.api.evaluate import evaluate
     from eesgen.api.export import export
@@ -32,8 +32,8 @@ __all__ = [
     "Batch",
     "EesgenError",
     "Unmet",
-    "compare",
     "attach",
+    "compare",
     "design",
     "evaluate",
     "export",
