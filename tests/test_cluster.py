@@ -88,6 +88,16 @@ def test_a_cluster_gives_the_local_result_whatever_dies(run, cluster):
     np.testing.assert_array_equal(resumed.s, local)
 
 
+def test_design_on_a_cluster_survives_a_killed_worker(cluster):
+    request = {"stopbands": "28GHz:10dB", "period": "4.5mm", "n": 1, "budget": 64, "seed": 1}
+    kill = kill_midway(cluster.workers[0])
+    remote = eesgen.design(**request, scheduler=cluster.address, progress=kill)
+    assert cluster.workers[0].wait(timeout=10) < 0
+    local = eesgen.design(**request, workers=1)
+    np.testing.assert_array_equal(remote.codes, local.codes)
+    np.testing.assert_array_equal(remote.column("margin_db"), local.column("margin_db"))
+
+
 def test_an_address_with_no_scheduler_is_refused(monkeypatch):
     monkeypatch.setattr("eesgen.simulation.workers.CONNECT_TIMEOUT_S", 0.2)
     with socket.socket() as deaf, pytest.raises(eesgen.BadInput, match="dask scheduler"):
