@@ -1,10 +1,10 @@
 """Where tasks run: this machine's cores, or a Dask cluster."""
 
 import os
+import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError
 from contextlib import AbstractContextManager, contextmanager, suppress
-from functools import cache
 from itertools import islice
 from threading import Thread
 from typing import Any
@@ -44,8 +44,14 @@ def open_workers(
 @contextmanager
 def _processes(count: int) -> Iterator[Runner]:
     def run(tasks: Iterable[Task]) -> Iterator[Any]:
-        parallel = joblib.Parallel(count, return_as="generator_unordered", batch_size=1)
-        yield from parallel(joblib.delayed(_run_for)(os.getpid(), task) for task in tasks)
+        parallel = joblib.Parallel(
+            count,
+            return_as="generator_unordered",
+            batch_size=1,
+            initializer=_exit_with,
+            initargs=(os.getpid(),),
+        )
+        yield from parallel(joblib.delayed(task)() for task in tasks)
 
     try:
         yield run
@@ -53,19 +59,15 @@ def _processes(count: int) -> Iterator[Runner]:
         raise Unmet("A worker was killed, perhaps for memory. Try fewer --workers.") from error
 
 
-def _run_for(owner: int, task: Task) -> Any:
-    if os.getpid() != owner:
-        _exit_with(owner)
-    return task()
-
-
-@cache
 def _exit_with(owner: int) -> None:
     """joblib's workers would outlive a killed run, and hold on to its memory and its pipes."""
 
     def watch() -> None:
         with suppress(psutil.NoSuchProcess):
-            psutil.Process(owner).wait()
+            # A killed run stays a zombie while whoever started it waits for those pipes.
+            process = psutil.Process(owner)
+            while process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.2)
         os._exit(1)
 
     Thread(target=watch, daemon=True).start()
@@ -79,7 +81,9 @@ def _cluster(address: str) -> Iterator[Runner]:
         from distributed.comm.addressing import resolve_address
         from distributed.comm.core import CommClosedError
     except ImportError:
-        raise BadInput("--scheduler needs Dask: pip install 'eesgen[cluster]'") from None
+        raise BadInput(
+            '--scheduler needs Dask. In the eesgen checkout, run: pip install ".[cluster]"'
+        ) from None
     try:
         # A client that is given a malformed address hangs when Python exits.
         resolve_address(address)
