@@ -38,11 +38,6 @@ def parse_length(text: str, name: str = "length") -> float:
     return _parse(text, name, METRES, "4.5mm")
 
 
-def parse_frequency(text: str, name: str = "frequency") -> float:
-    """A positive frequency in hertz."""
-    return _parse(text, name, HERTZ, "28GHz")
-
-
 def parse_band(text: str, name: str = "band") -> tuple[float, float]:
     """(lowest, highest) in hertz, from ``1-50GHz``, ``500MHz-2GHz`` or a single ``28GHz``."""
     match = _BAND.fullmatch(str(text))
@@ -69,7 +64,7 @@ def format_length(length_m: float) -> str:
 
 
 def format_frequency(frequency_hz: float) -> str:
-    """Text for people, to five digits, which ``parse_frequency`` reads back."""
+    """Text for people, to five digits, which ``parse_band`` reads back."""
     unit = next((unit for unit in ("THz", "GHz", "MHz") if frequency_hz >= HERTZ[unit]), "kHz")
     return f"{frequency_hz / float(HERTZ[unit]):.5g} {unit}"
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from eesgen.errors import BadInput
 from eesgen.records.materials import MATERIALS
 from eesgen.records.stack import Incidence, Layer, Stack
-from eesgen.units import format_frequency, format_length, parse_band, parse_frequency, parse_length
+from eesgen.units import format_frequency, format_length, parse_band, parse_length
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ def test_bad_text_names_the_cure(parse, text, cure):
 def test_formatted_quantities_read_back(length_m, frequency_hz):
     assert parse_length(format_length(length_m)) == pytest.approx(length_m, rel=1e-5)
     assert parse_length(f"{length_m!r}m") == length_m
-    assert parse_frequency(format_frequency(frequency_hz)) == pytest.approx(frequency_hz, rel=1e-4)
+    assert parse_band(format_frequency(frequency_hz))[0] == pytest.approx(frequency_hz, rel=1e-4)
 
 
 @given(st.text("0123456789.e-+,: mGHzµFR٣", max_size=14))
