@@ -10,6 +10,8 @@ import shlex
 import sys
 from pathlib import Path
 
+import numpy as np
+
 from eesgen.cli.main import main
 from eesgen.files import partial_folder
 
@@ -98,7 +100,7 @@ def print_markdown(report):
     for label, row in rows.items():
         cells = []
         for name in names:
-            mean, spread = row["figures"].get(name, (float("nan"),) * 2)
+            mean, spread = np.array(row["figures"].get(name, (None, None)), float)
             digits = {"distinct": 0, "modes": 1}.get(name, 3)
             spread_text = f" ± {spread:,.{digits}f}" if report["seeds"] > 1 else ""
             cells.append(f"{mean:,.{digits}f}{spread_text}")

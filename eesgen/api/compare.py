@@ -1,6 +1,5 @@
 """`compare`: methods × seeds on one data set, with the same budget each."""
 
-import json
 from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
 from dataclasses import asdict, replace
@@ -10,6 +9,7 @@ from eesgen.api.inputs import Designs, as_list
 from eesgen.api.training_request import Request, given_settings, parse_settings, require_extra
 from eesgen.errors import check_range
 from eesgen.files import PathLike, atomic_folder, check_output, resumable
+from eesgen.formats.reports import report_text
 from eesgen.formats.training_plot import plot_histories
 from eesgen.records.progress import Progress, silent
 from eesgen.records.seeds import resolve_seed
@@ -132,5 +132,5 @@ def _write(report: Mapping[str, Any], output: PathLike, force: bool) -> None:
         for label in report["summary"]
     }
     with atomic_folder(output, force) as folder:
-        (folder / "results.json").write_text(json.dumps(report, indent=1), encoding="utf-8")
+        (folder / "results.json").write_text(report_text(report), encoding="utf-8")
         plot_histories(histories, report["headline"] or ["critic loss"], folder / "convergence.png")

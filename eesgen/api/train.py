@@ -1,6 +1,5 @@
 """`train`: from data to one self-contained ONNX generator."""
 
-import json
 from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field, replace
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from eesgen.api.inputs import Designs, as_list
 from eesgen.api.training_request import Request, given_settings, require_extra
 from eesgen.files import PathLike, atomic_folder, check_output, resumable
+from eesgen.formats.reports import report_text
 from eesgen.formats.training_plot import plot_histories
 from eesgen.generator.model import Generator, load_generator, open_generator
 from eesgen.records.progress import Progress, silent
@@ -156,7 +156,7 @@ def _write(trained: TrainedGenerator, task: "Task", output: PathLike, force: boo
     ]
     with atomic_folder(output, force) as folder:
         (folder / GENERATOR_FILE).write_bytes(trained.content)
-        (folder / "run.json").write_text(json.dumps(report, indent=1), encoding="utf-8")
+        (folder / "run.json").write_text(report_text(report), encoding="utf-8")
         plot_histories({"run": [trained.history]}, plotted, folder / "training.png")
         if task.picture:
             task.picture(trained, folder / "samples.png")

@@ -1,7 +1,5 @@
 """`eesgen evaluate`."""
 
-import json
-import math
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +7,7 @@ import typer
 
 from eesgen.cli import options, training_options
 from eesgen.cli.terminal import figure_text, print_table
+from eesgen.formats.reports import report_text
 
 _COLUMNS = {"measured": "this model", "paper": "paper's VARGAN", "perfect": "perfect sampler"}
 
@@ -29,10 +28,7 @@ def evaluate(
 
     report = evaluate(model, data_dir=data_dir, seed=seed)
     if as_json:
-        # JSON has no NaN or infinity.
-        for column in _COLUMNS:
-            report[column] = {k: v if math.isfinite(v) else None for k, v in report[column].items()}
-        print(json.dumps(report, indent=1))
+        print(report_text(report))
         return
     print(f"Raw output of {report['model']}, before any check (seed {report['seed']}).")
     rows = [

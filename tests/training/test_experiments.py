@@ -118,6 +118,7 @@ def test_compare_tabulates_mean_and_spread(run, broken_loss):
     assert [run["seed"] for run in report["runs"]] == [5, 6] * 3
     assert report["recipes"]["gan:loss=hinge:prior=mmc"]["loss"] == "hinge"
     assert "±" in finished.out
+    assert "NaN" not in Path("out/results.json").read_text()
     assert Path("out/convergence.png").exists()
 
 
