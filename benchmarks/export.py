@@ -18,7 +18,8 @@ import numpy as np
 import shapely
 
 import eesgen
-from eesgen.api.export import DRAWINGS, FORMATS
+from eesgen.api.export import FORMATS
+from eesgen.api.export_layout import DRAWINGS
 from eesgen.cells import octant, rules
 from eesgen.formats.hdf5 import write_batch
 

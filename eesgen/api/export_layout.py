@@ -1,0 +1,97 @@
+"""How `export` lays designs out as panels, within its limits."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from eesgen.cells.geometry import STEPS_PER_PIXEL
+from eesgen.errors import BadInput, check_range
+from eesgen.formats.names import design_names
+from eesgen.records.batch import Batch
+from eesgen.records.progress import Progress
+from eesgen.units import format_length, parse_length
+
+if TYPE_CHECKING:
+    from eesgen.formats.panel import Panel
+
+DRAWINGS = {
+    "dxf": ".dxf",
+    "gds": ".gds",
+    "gerber": ".gbr",
+    "stl": ".stl",
+    "svg": ".svg",
+    "png": ".png",
+}
+MAX_TILES = 1000
+MAX_FLAT_STEPS = 16_000_000
+# Gerber has four digits before the point, and every format a grid of one nanometre.
+MAX_PANEL_M, LEAST_STEP_M = 9.999, 50e-9
+USUAL_THICKNESS = "35um"
+_DESIGNS_AT_ONCE, _VALUES_AT_ONCE = 256, 1 << 20
+
+
+@dataclass(frozen=True)
+class Layout:
+    columns: int
+    rows: int
+    flat: bool
+    thickness_m: float
+
+    @classmethod
+    def parse(
+        cls, kind: str, tile: str | tuple[int, int] | None, flat: bool, thickness: str | None
+    ) -> "Layout":
+        if kind not in DRAWINGS and (tile is not None or flat):
+            raise BadInput(f"--tile and --flat are for {', '.join(DRAWINGS)}, not for {kind}.")
+        if kind != "stl" and thickness is not None:
+            raise BadInput(f"Only an STL has a --thickness. Leave it out for {kind}.")
+        text = "x".join(map(str, tile)) if isinstance(tile, tuple | list) else str(tile or "1x1")
+        counts = re.fullmatch(r"\s*(\d{1,9})\s*[xX×*]\s*(\d{1,9})\s*", text)
+        if not counts:
+            raise BadInput(f"Can't read --tile {text!r}. Write cells along x and y, like 20x10.")
+        for count in counts.groups():
+            check_range("Each side of --tile", int(count), 1, MAX_TILES)
+        thickness_m = parse_length(thickness or USUAL_THICKNESS, "thickness")
+        check_range("The thickness in metres", thickness_m, LEAST_STEP_M, 1)
+        # These two have no arrays to do without.
+        return cls(int(counts[1]), int(counts[2]), flat and kind not in ("stl", "png"), thickness_m)
+
+    def check(self, batch: Batch) -> None:
+        periods_m, steps = batch.column("period_m"), STEPS_PER_PIXEL * batch.size
+        longest_m = periods_m.max() * max(self.columns, self.rows)
+        if not (periods_m.min() / steps >= LEAST_STEP_M and longest_m <= MAX_PANEL_M):
+            raise BadInput(
+                f"A quarter pixel must be at least {format_length(LEAST_STEP_M)}, and a panel at "
+                f"most {MAX_PANEL_M} m a side. Check --period and --tile."
+            )
+        if self.flat and steps**2 * self.columns * self.rows > MAX_FLAT_STEPS:
+            raise BadInput(
+                f"--flat takes at most {MAX_FLAT_STEPS // steps**2:,} cells of this size. "
+                "--tile fewer, or leave it out."
+            )
+
+    def panels(self, batch: Batch, progress: Progress) -> Iterator["Panel"]:
+        from eesgen.formats.panel import Panel
+
+        thickness_nm = round(self.thickness_m * 1e9)
+        for piece in in_pieces(batch.only("period_m"), progress):
+            periods_nm = np.rint(piece.column("period_m") * 1e9).astype(int).tolist()
+            names = design_names(piece.patterns)
+            for name, metal, period_nm in zip(names, piece.geometry, periods_nm, strict=True):
+                cell = Panel(name, metal, batch.size, batch.corners, period_nm)
+                panel = replace(
+                    cell, columns=self.columns, rows=self.rows, thickness_nm=thickness_nm
+                )
+                yield panel.flattened() if self.flat else panel
+
+
+def in_pieces(batch: Batch, progress: Progress) -> Iterator[Batch]:
+    largest_row = max(int(np.prod(column.shape[1:])) for column in batch.columns.values())
+    done = 0
+    for piece in batch.chunks(min(_VALUES_AT_ONCE // largest_row + 1, _DESIGNS_AT_ONCE)):
+        yield piece
+        done += len(piece)
+        progress(done, len(batch), "")
