@@ -14,6 +14,7 @@ from eesgen.experiments import dataset
 from eesgen.experiments.classifier import inception_score
 from eesgen.experiments.datasets import POINT_SETS, load_dataset
 from eesgen.experiments.embeddings import embedding_paths, path_length, plot_paths
+from eesgen.formats.reports import report_text
 
 TINY = {"batch": 16, "generator_widths": (8, 8), "critic_widths": (8, 8), "encoder_steps": 3}
 
@@ -118,8 +119,12 @@ def test_compare_tabulates_mean_and_spread(run, broken_loss):
     assert [run["seed"] for run in report["runs"]] == [5, 6] * 3
     assert report["recipes"]["gan:loss=hinge:prior=mmc"]["loss"] == "hinge"
     assert "±" in finished.out
-    assert "NaN" not in Path("out/results.json").read_text()
     assert Path("out/convergence.png").exists()
+
+
+def test_figures_that_are_no_numbers_are_null_in_reports():
+    text = report_text({"KL": [math.nan, math.inf, 0.5], "failure": "NaN"})
+    assert json.loads(text) == {"KL": [None, None, 0.5], "failure": "NaN"}
 
 
 def test_compare_resumes_without_repeating_finished_runs():
