@@ -138,10 +138,12 @@ def test_distance_varnet_ignores_the_order_of_rows():
     trainer = trainer_for()
     limited = trainer.draw_round().real[:4].repeat(8, 1)
     one, other = trainer.penalties[0].varnet(torch.stack([limited, limited[torch.randperm(32)]]))
-    assert one.item() == pytest.approx(other.item())
+    # Only the order of a float32 sum differs.
+    assert one.item() == pytest.approx(other.item(), rel=1e-5)
 
 
 def test_minibatch_features():
+    torch.manual_seed(0)
     layer, features = MinibatchFeatures(3, 4), torch.rand(8, 3)
     rows = (features @ layer.projection).view(8, 100, 5)
     expected = sum((-(rows[5] - rows[other]).abs().sum(1)).exp() for other in (4, 6, 7)) / 4
