@@ -47,6 +47,10 @@ def resolve_geometry(batch: Batch, period: str | None = None, corners: str | Non
         batch = batch.with_columns({"period_m": np.broadcast_to(period_m, len(batch))})
     if "period_m" not in batch.columns:
         raise BadInput("The designs have no stored period. Give one, like --period 4.5mm.")
+    return _with_corner_rule(batch, corners)
+
+
+def _with_corner_rule(batch: Batch, corners: str | None) -> Batch:
     changed = batch.with_corners(corners or batch.corners)
     # A category describes the response of the other geometry.
     return batch if changed is batch else changed.without_columns("category")
@@ -101,8 +105,7 @@ def with_setup(
     """The batch with the settings that were given. What was unknown and isn't given stays so."""
     if period is not None:
         batch = resolve_geometry(batch, period)
-    if (changed := batch.with_corners(corners or batch.corners)) is not batch:
-        batch = changed.without_columns("category")
+    batch = _with_corner_rule(batch, corners)
     if any(given is not None for given in (substrate, superstrate, ground, sheet_resistance)):
         stack = resolve_stack(
             batch,

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eesgen.cells.octant import Codes
-from eesgen.evaluation.cell_quality import CellProtocol, rule_protocol
+from eesgen.evaluation.cell_quality import CellProtocol, places_among, rule_protocol
 from eesgen.evaluation.solved_quality import SolvedProtocol
 from eesgen.generator.metadata import Metadata
 from eesgen.records.categories import CATEGORY_NAMES
@@ -15,8 +15,7 @@ from eesgen.sampling.reference import categories_of, is_tabled
 
 def _category_protocol(metadata: Metadata) -> CellProtocol | SolvedProtocol:
     names, size, corners = metadata.classes, metadata.size, metadata.corners
-    # A category that the generator lacks gets an index past its last.
-    index = np.array([(*names, name).index(name) for name in CATEGORY_NAMES], np.uint8)
+    index = places_among(names, CATEGORY_NAMES)
 
     def truth(codes: Codes) -> NDArray[np.uint8]:
         return index[categories_of(codes, size, corners)]

@@ -66,6 +66,11 @@ def bits_to_codes(bits: Bits | NDArray[np.bool_]) -> Codes:
     return np.packbits(padded, bitorder="little").view("<u8")
 
 
+def codes_to_quadrants(codes: Codes, size: int) -> Bits:
+    """(design,) -> (design, row, column) of the top left quadrant."""
+    return codes_to_bits(codes, size).take(bit_of_quadrant(size), axis=1)
+
+
 def decode(codes: Codes, size: int) -> Bits:
     """(design,) -> (design, row, column)."""
     return codes_to_bits(codes, size).take(bit_of_pixel(size), axis=1)

@@ -29,6 +29,11 @@ def smallest_line(patterns: Bits, corners: str = "open") -> NDArray[np.float64]:
     return _in_pieces(patterns, lambda piece: _clearance(~_metal(piece, corners)))
 
 
+def smallest_feature(patterns: Bits, corners: str = "open") -> NDArray[np.float64]:
+    """The narrower of the smallest line and the smallest gap."""
+    return np.minimum(smallest_line(patterns, corners), smallest_gap(patterns, corners))
+
+
 def metal_fill(patterns: Bits, corners: str = "open") -> NDArray[np.float64]:
     """The share of the area that is metal, from 0 to 1."""
     # At a contact, two of the four steps around it change.
@@ -45,6 +50,16 @@ def contact_count(patterns: Bits) -> NDArray[np.intp]:
 def loose_islands(patterns: Bits, corners: str = "open") -> NDArray[np.intp]:
     """Pieces of metal in a cell that would drop out of a stencil: those that aren't endless."""
     return _in_pieces(patterns, lambda piece: _islands(piece, corner_rule(corners) == "joined"))
+
+
+def label_pieces(cells: Bits, diagonals: bool) -> tuple[NDArray[np.int32], int]:
+    """Numbers the pieces of metal through a whole stack, joining none across designs."""
+    from scipy import ndimage
+
+    neighbours = np.zeros((3, 3, 3), bool)
+    neighbours[1] = ndimage.generate_binary_structure(2, 1 + diagonals)
+    pieces, count = ndimage.label(cells, neighbours)
+    return pieces, count
 
 
 def _in_pieces(patterns: Bits, measure: Callable[[Bits], NDArray[Any]]) -> NDArray[Any]:
@@ -102,12 +117,10 @@ def _shortest_run(solid: Mask, runs: NDArray[np.uint16]) -> NDArray[np.uint16]:
 
 def _islands(patterns: Bits, diagonals: bool) -> NDArray[np.intp]:
     """On a torus of 2×2 cells, a piece is endless exactly if it reaches another copy of itself."""
-    from scipy import ndimage, sparse
+    from scipy import sparse
 
-    neighbours = np.zeros((3, 3, 3), bool)
-    neighbours[1] = ndimage.generate_binary_structure(2, 1 + diagonals)
     overlapping = np.pad(patterns, ((0, 0), (0, 1), (0, 1)), mode="wrap")
-    pieces, count = ndimage.label(overlapping, neighbours)
+    pieces, count = label_pieces(overlapping, diagonals)
     design_of = np.zeros(count + 1, np.intp)
     design_of[pieces] = np.arange(len(patterns))[:, None, None]
 

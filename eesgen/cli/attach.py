@@ -7,8 +7,7 @@ import typer
 
 from eesgen.cli import options, physics
 from eesgen.cli.show import Ports
-from eesgen.cli.terminal import progress_bar
-from eesgen.errors import Unmet
+from eesgen.cli.terminal import progress_bar, reporting_unmet
 from eesgen.files import free_name
 
 if TYPE_CHECKING:
@@ -52,33 +51,27 @@ def attach(
       eesgen attach designs.h5 --results hfss/ --labels verdicts.csv -o week12.h5
     """
     from eesgen.api.attach import attach
-    from eesgen.records.batch import Batch
 
-    try:
-        with progress_bar("Attaching") as progress:
-            batch = attach(
-                file,
-                results=results,
-                labels=labels,
-                label_column=label_column,
-                ports=ports,
-                period=period,
-                substrate=substrate,
-                superstrate=superstrate,
-                ground=ground,
-                sheet_resistance=sheet_resistance,
-                corners=corners,
-                theta=theta,
-                phi=phi,
-                invert=invert,
-                output=output or free_name(f"{file.resolve().stem}-attached.h5"),
-                force=force,
-                progress=progress,
-            )
-    except Unmet as unmet:
-        if isinstance(unmet.result, Batch):
-            _print_summary(unmet.result)
-        raise
+    with reporting_unmet(_print_summary), progress_bar("Attaching") as progress:
+        batch = attach(
+            file,
+            results=results,
+            labels=labels,
+            label_column=label_column,
+            ports=ports,
+            period=period,
+            substrate=substrate,
+            superstrate=superstrate,
+            ground=ground,
+            sheet_resistance=sheet_resistance,
+            corners=corners,
+            theta=theta,
+            phi=phi,
+            invert=invert,
+            output=output or free_name(f"{file.resolve().stem}-attached.h5"),
+            force=force,
+            progress=progress,
+        )
     _print_summary(batch)
 
 

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from eesgen.cli import manufacture, options, physics
-from eesgen.cli.terminal import print_table, progress_bar
-from eesgen.errors import Unmet
+from eesgen.cli.terminal import print_table, progress_bar, reporting_unmet
 from eesgen.files import free_name
 from eesgen.records.stack import Stack
 from eesgen.units import format_frequency, format_length
@@ -80,47 +79,39 @@ def design(
           --substrate RO4003C:0.203mm --min-feature 75um
     """
     from eesgen.api.design import design
-    from eesgen.records.batch import Batch
 
-    try:
-        with progress_bar("Designing") as progress:
-            batch = design(
-                stopbands=stopbands or (),
-                passbands=passbands or (),
-                reflect=reflect or (),
-                absorb=absorb or (),
-                period=period,
-                substrate=substrate,
-                superstrate=superstrate,
-                ground=ground,
-                sheet_resistance=sheet_resistance,
-                corners=corners,
-                size=size,
-                max_theta=max_theta,
-                min_feature=min_feature,
-                max_fill=max_fill,
-                islands=not no_islands,
-                corner_contacts=not no_corner_contacts,
-                permittivity_tolerance=permittivity_tolerance,
-                thickness_tolerance=thickness_tolerance,
-                known=known or (),
-                model=model,
-                n=n,
-                budget=budget,
-                seed=seed,
-                workers=workers,
-                scheduler=scheduler,
-                lean=lean,
-                output=output or free_name("design.h5"),
-                force=force,
-                progress=progress,
-            )
-    except Unmet as unmet:
-        if isinstance(unmet.result, Batch):
-            _print_designs(unmet.result)
-            _print_summary(unmet.result)
-        raise
-    _print_designs(batch)
+    with reporting_unmet(_print_summary), progress_bar("Designing") as progress:
+        batch = design(
+            stopbands=stopbands or (),
+            passbands=passbands or (),
+            reflect=reflect or (),
+            absorb=absorb or (),
+            period=period,
+            substrate=substrate,
+            superstrate=superstrate,
+            ground=ground,
+            sheet_resistance=sheet_resistance,
+            corners=corners,
+            size=size,
+            max_theta=max_theta,
+            min_feature=min_feature,
+            max_fill=max_fill,
+            islands=not no_islands,
+            corner_contacts=not no_corner_contacts,
+            permittivity_tolerance=permittivity_tolerance,
+            thickness_tolerance=thickness_tolerance,
+            known=known or (),
+            model=model,
+            n=n,
+            budget=budget,
+            seed=seed,
+            workers=workers,
+            scheduler=scheduler,
+            lean=lean,
+            output=output or free_name("design.h5"),
+            force=force,
+            progress=progress,
+        )
     _print_summary(batch)
 
 
@@ -134,8 +125,7 @@ def _print_designs(batch: "Batch") -> None:
     details = [batch.attributes["search"]["designs"][name] for name in names]
     periods_m, margins_db = batch.column("period_m"), batch.column("margin_db")
     cells = batch.patterns, batch.corners
-    finest = np.minimum(rules.smallest_line(*cells), rules.smallest_gap(*cells))
-    finest_um = 1e6 * finest * periods_m / batch.size
+    finest_um = 1e6 * rules.smallest_feature(*cells) * periods_m / batch.size
     columns = [
         ("#", range(len(batch))),
         ("code", names),
@@ -154,6 +144,7 @@ def _print_designs(batch: "Batch") -> None:
 
 
 def _print_summary(batch: "Batch") -> None:
+    _print_designs(batch)
     spec, search = batch.attributes["spec"], batch.attributes["search"]
     angles = f"up to {spec['max_theta_deg']:g} deg" if spec["max_theta_deg"] else "normal incidence"
     oblique = "" if spec["checked_at"][-1]["accuracy"] == "fine" else " (standard mesh off normal)"

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from eesgen.cli import manufacture, options, physics
-from eesgen.cli.terminal import progress_bar
-from eesgen.errors import Unmet
+from eesgen.cli.terminal import progress_bar, reporting_unmet
 from eesgen.files import free_name
 
 if TYPE_CHECKING:
@@ -55,32 +54,26 @@ def sample(
       eesgen sample --size 9 --class HP -n 5000
     """
     from eesgen.api.sample import sample
-    from eesgen.records.batch import Batch
 
-    try:
-        with progress_bar("Sampling") as progress:
-            batch = sample(
-                size=size,
-                cell_class=cell_class,
-                n=n,
-                known=known or (),
-                model=model,
-                seed=seed,
-                corners=corners,
-                period=period,
-                min_feature=min_feature,
-                max_fill=max_fill,
-                islands=not no_islands,
-                corner_contacts=not no_corner_contacts,
-                lean=lean,
-                output=output or free_name("designs.h5"),
-                force=force,
-                progress=progress,
-            )
-    except Unmet as unmet:
-        if isinstance(unmet.result, Batch):
-            _print_summary(unmet.result)
-        raise
+    with reporting_unmet(_print_summary), progress_bar("Sampling") as progress:
+        batch = sample(
+            size=size,
+            cell_class=cell_class,
+            n=n,
+            known=known or (),
+            model=model,
+            seed=seed,
+            corners=corners,
+            period=period,
+            min_feature=min_feature,
+            max_fill=max_fill,
+            islands=not no_islands,
+            corner_contacts=not no_corner_contacts,
+            lean=lean,
+            output=output or free_name("designs.h5"),
+            force=force,
+            progress=progress,
+        )
     _print_summary(batch)
 
 

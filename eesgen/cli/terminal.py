@@ -1,10 +1,15 @@
 """Progress bars and tables on the terminal."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
+from eesgen.errors import Unmet
 from eesgen.records.progress import Progress, silent
+
+if TYPE_CHECKING:
+    from eesgen.records.batch import Batch
 
 
 @contextmanager
@@ -30,6 +35,19 @@ def progress_bar(title: str) -> Iterator[Progress]:
         yield lambda done, total, status: bar.update(
             task, completed=done, total=total, status=status
         )
+
+
+@contextmanager
+def reporting_unmet(report: Callable[["Batch"], None]) -> Iterator[None]:
+    """What an unmet request did find is reported before its error."""
+    from eesgen.records.batch import Batch
+
+    try:
+        yield
+    except Unmet as unmet:
+        if isinstance(unmet.result, Batch):
+            report(unmet.result)
+        raise
 
 
 def print_table(rows: Sequence[Sequence[object]]) -> None:

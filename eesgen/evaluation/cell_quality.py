@@ -128,11 +128,15 @@ class CellProtocol:
         return np.asarray(counts / counts.sum(), np.float64)
 
 
+def places_among(names: tuple[str, ...], wanted: tuple[str, ...]) -> NDArray[np.uint8]:
+    """Where a generator has each wanted class; one that it lacks gets an index past its last."""
+    return np.array([(*names, name).index(name) for name in wanted], np.uint8)
+
+
 def rule_protocol(metadata: Metadata) -> CellProtocol:
     """The protocol for HP and LP, in the order that the generator has them."""
     names = metadata.classes or CLASS_NAMES[:2]
-    # A class that the generator lacks gets an index past its last.
-    index = np.array([(*names, name).index(name) for name in CLASS_NAMES[:2]], np.uint8)
+    index = places_among(names, CLASS_NAMES[:2])
     return CellProtocol(
         metadata, names, lambda codes: index[classify_codes(codes, metadata.size, metadata.corners)]
     )

@@ -14,10 +14,10 @@ from eesgen.errors import BadInput, choose
 from eesgen.formats.text import check_file
 from eesgen.records import response
 from eesgen.records.batch import Batch
+from eesgen.records.response import FREE_SPACE_OHM
 from eesgen.records.stack import Incidence, Stack
 
 PORT_NAMES = tuple(name.replace(" ", "-") for name in response.PORT_NAMES)
-FREE_SPACE_OHM = 376.730313
 SUFFIXES = (".ts", *(f".s{ports}p" for ports in range(1, 100)))
 MAX_BYTES = 100_000_000
 

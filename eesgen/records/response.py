@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+FREE_SPACE_OHM = 376.730313
 MAX_FREQUENCIES = 20_001
 PORT_NAMES = ("front TE", "back TE", "front TM", "back TM")
 

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -127,11 +127,6 @@ class Spec:
             raise BadInput(
                 "A lossless stack can't absorb. Add --sheet-resistance or a lossy layer."
             )
-
-    @classmethod
-    def from_dict(cls, stored: Mapping[str, Any]) -> "Spec":
-        """From the `spec` attribute of a batch."""
-        return cls(tuple(Band(**band) for band in stored["bands"]))
 
 
 def _conserves_power(bands: Sequence[Band]) -> bool:

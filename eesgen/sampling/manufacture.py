@@ -62,10 +62,7 @@ class Manufacture:
         """(design,): the period at which the narrowest line or gap is just wide enough."""
         if not self.min_feature_m:
             return np.zeros(len(codes))
-        patterns = decode(codes, size)
-        pixels = np.minimum(
-            rules.smallest_line(patterns, corners), rules.smallest_gap(patterns, corners)
-        )
+        pixels = rules.smallest_feature(decode(codes, size), corners)
         # A feature of exactly the limit must not fail by rounding.
         return self.min_feature_m * size / pixels * (1 - 1e-12)
 

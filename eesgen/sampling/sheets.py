@@ -13,8 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eesgen.records.curves import REFERENCE_HZ, Curves
+from eesgen.records.response import FREE_SPACE_OHM
 from eesgen.records.stack import REFERENCE_PERIOD_M, REFERENCE_STACK, Stack
-from eesgen.solver.layers import FREE_SPACE_OHM, bare_stack, sheet_impedances, wavenumber
+from eesgen.solver.layers import bare_stack, sheet_impedances, wavenumber
 
 Sheets = NDArray[np.complex64]
 """(frequency, design)."""

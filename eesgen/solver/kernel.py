@@ -6,10 +6,11 @@ from itertools import product
 
 import numpy as np
 
+from eesgen.records.response import FREE_SPACE_OHM
 from eesgen.records.stack import Stack
 from eesgen.solver.arrays import Indices, Mask, Reals, Values
 from eesgen.solver.edges import ALIASES, edge_factors, edge_strengths, without_loss
-from eesgen.solver.layers import FREE_SPACE_OHM, sheet_impedances
+from eesgen.solver.layers import sheet_impedances
 from eesgen.solver.mesh import Axis
 
 # An order is smooth in frequency once kt is this many times the stack's largest wavenumber.

@@ -13,7 +13,6 @@ from eesgen.records.stack import Layer, Stack
 from eesgen.solver.arrays import Reals, Values
 
 SPEED_OF_LIGHT_M_S = 299_792_458.0
-FREE_SPACE_OHM = 376.730313
 
 # A wave that grazes the sheet has kz = 0 and an infinite admittance. This floor on kz/k₀ is a
 # detuning of one part in 10¹².

@@ -32,9 +32,8 @@ def cell_task(
     measure: Callable[[Draws], Mapping[str, float]],
 ) -> Task:
     """`classes` indexes `metadata.classes`, and is used if the generator is conditional."""
-    bits = octant.codes_to_bits(codes, metadata.size)
-    if metadata.output == "quadrant":
-        bits = bits.take(octant.bit_of_quadrant(metadata.size), axis=1)
+    unpack = octant.codes_to_quadrants if metadata.output == "quadrant" else octant.codes_to_bits
+    bits = unpack(codes, metadata.size)
     conditional = metadata.condition == "classes"
     guides = _guides(metadata) if recipe.guide_weight else ()
     if recipe.mean_weight:
