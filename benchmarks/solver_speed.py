@@ -75,7 +75,8 @@ def dense_solves(geometry, mirrors):
     sector = split_by_symmetry(steps, (mirrors, mirrors), NORMAL.tilt)[0]
     m, n = sector.x.orders, sector.y.orders[:, None]
 
-    def admittance(fillers, component, row, column, _):
+    def admittance(fillers, rooftops):
+        component, row, column = rooftops.component, rooftops.row, rooftops.column
         real, imaginary = (filler.upper_triangle(component, row, column) for filler in fillers)
         matrix = np.triu(real).astype(complex)
         matrix.imag = np.triu(imaginary)
@@ -85,13 +86,16 @@ def dense_solves(geometry, mirrors):
         factors = linalg.lu_factor(matrix.T, overwrite_a=True, check_finite=False)
         return incident @ linalg.lu_solve(factors, incident, check_finite=False)
 
-    designs = [sector.unknowns(metal.astype(bool)) for metal in geometry]
+    designs = [sector.rooftops(metal.astype(bool)) for metal in geometry]
     results, seconds = np.empty((len(designs), len(BAND_HZ)), complex), 0
     for frequency, k0 in enumerate(problem.k0):
         kernel = problem.lattice.folded(np.array(1j * k0), m, n)
-        fillers = [MatrixFiller(sector, part) for part in (kernel.real, kernel.imag)]
-        for design, unknowns in enumerate(designs):
-            spent, results[design, frequency] = cpu_seconds(admittance, fillers, *unknowns)
+        fillers = [
+            MatrixFiller(sector.along_x, sector.along_y, part)
+            for part in (kernel.real, kernel.imag)
+        ]
+        for design, rooftops in enumerate(designs):
+            spent, results[design, frequency] = cpu_seconds(admittance, fillers, rooftops)
             seconds += spent
     s = np.array([problem.scattering(y[:, None, None] * np.eye(2)) for y in results])
     return seconds / len(designs), s[:, :, :2, :2]
@@ -158,12 +162,15 @@ def sweeps():
     time_sweep("the same at (45, 0)", random_geometry(9, 3), stack=WINDOW, incidence=Incidence(45))
     pixels = np.random.default_rng(SEED).integers(0, 2, (20, 9, 9), np.uint8)
     time_sweep("9×9 without symmetry", resolve_corners(pixels))
+    pixels[:, :, 5:] = pixels[:, :, 3::-1]
+    time_sweep("9×9 with one mirror plane", resolve_corners(pixels))
 
 
 def large():
     pixels = np.random.default_rng(SEED).integers(0, 2, (2, 32, 32), np.uint8)
     time_once("32×32 without symmetry", pixels[0])
     time_once("64×64 with two mirror planes", np.pad(pixels[1], (0, 32), "symmetric"))
+    time_once("64×64 without symmetry", np.random.default_rng(SEED).integers(0, 2, (64, 64), "u1"))
 
 
 if __name__ == "__main__":

@@ -159,7 +159,7 @@ def test_bad_input_names_the_cure_and_leaves_nothing(refused, cells, options, cu
 
 def test_too_large_a_cell_is_refused_with_the_estimate():
     with pytest.raises(eesgen.BadInput, match=r"need about [\d,.]+ GB"):
-        eesgen.simulate(np.random.default_rng(0).integers(0, 2, (100, 100)), **PHYSICS)
+        eesgen.simulate(np.random.default_rng(0).integers(0, 2, (128, 128)), **PHYSICS)
 
 
 def test_results_too_large_for_memory_need_a_file():

@@ -13,9 +13,11 @@ import joblib
 import psutil
 
 from eesgen.errors import BadInput, Unmet, check_range
+from eesgen.memory import free_bytes
 
 MAX_WORKERS = 4096
 CONNECT_TIMEOUT_S = 10
+_IDLE_WORKER_BYTES = 10**8
 
 Task = Callable[[], Any]
 Runner = Callable[[Iterable[Task]], Iterator[Any]]
@@ -37,7 +39,7 @@ def open_workers(
         check_range("--workers", workers, 1, MAX_WORKERS)
     if scheduler is not None:
         return _cluster(scheduler)
-    fitting = psutil.virtual_memory().available // bytes_each
+    fitting = free_bytes() // (bytes_each + _IDLE_WORKER_BYTES)
     return _processes(max(1, min(workers or joblib.cpu_count(), fitting, most)))
 
 

@@ -5,7 +5,8 @@ from functools import lru_cache
 import numpy as np
 
 from eesgen.solver.arrays import Indices, Reals, Values
-from eesgen.solver.system import Preconditioner, System
+from eesgen.solver.preconditioner import Preconditioner
+from eesgen.solver.system import System, multiply
 
 # Eight Gaussian probes underrate a norm threefold once in 1,000 times, tenfold once in 10⁷.
 _PROBES = 8
@@ -24,12 +25,12 @@ class Basis:
 
     def __init__(self, system: System, preconditioner: Preconditioner) -> None:
         self._system, self._preconditioner = system, preconditioner
-        count = system.near.shape[1]
+        width = preconditioner.width
         # The probes, then the basis: as currents, and as amplitudes of the near orders.
-        self._tests = preconditioner.to_currents(_noise(1 << count.bit_length())[:, :count])
+        self._tests = preconditioner.to_currents(_noise(1 << width.bit_length())[:, :width])
         self._near_tests: Values = system.near @ self._tests.T
         self._products: list[Values] = []
-        self._terms = np.empty((len(system.kernel.terms), _PROBES, 0), complex)
+        self._terms = np.empty((_PROBES, 0, len(system.kernel.terms)), system.near.dtype)
         self.enrich(preconditioner.whiten(system.near[system.drives].conj()), 0)
 
     def __len__(self) -> int:
@@ -42,19 +43,20 @@ class Basis:
         if not wanted.any():
             return
         directions = (mixtures[:, wanted] / np.sqrt(energies[wanted])).T @ whitened
-        vectors = self._preconditioner.to_currents(directions)
-        products = self._system.multiply(vectors).reshape(-1, vectors.shape[1])
+        vectors = self._preconditioner.solve(directions)
+        products = multiply(self._system.rooftops, self._system.kernel.terms, vectors)
+        products = products.reshape(-1, vectors.shape[1])
         self._products.append(products)
         self._tests = np.vstack([self._tests, vectors])
         self._near_tests = np.hstack([self._near_tests, self._system.near @ vectors.T])
 
-        count, old_tests, old = self._terms.shape
-        columns = (products @ self._tests.conj().T).reshape(len(vectors), count, -1)
-        terms = np.empty((count, len(self._tests), len(self)), complex)
-        terms[:, :old_tests, :old] = self._terms
-        terms[:, :, old:] = columns.transpose(1, 2, 0)
+        old_tests, old, count = self._terms.shape
+        columns = (self._tests.conj() @ products.T).reshape(-1, len(vectors), count)
+        terms = np.empty((len(self._tests), len(self), count), columns.dtype)
+        terms[:old_tests, :old] = self._terms
+        terms[:, old:] = columns
         # Each term is Hermitian, so the new rows mirror the new columns.
-        terms[:, old_tests:, :old] = columns[:, :, _PROBES:old_tests].transpose(1, 0, 2).conj()
+        terms[old_tests:, :old] = columns[_PROBES:old_tests].swapaxes(0, 1).conj()
         self._terms = terms
 
     def solve_and_estimate(self, frequencies: Indices) -> tuple[Values, Reals]:
@@ -62,7 +64,7 @@ class Basis:
         incident = self._near_tests[self._system.drives].conj().T
         currents = np.empty((len(frequencies), len(self), incident.shape[1]), complex)
         misses = np.empty((len(frequencies), _PROBES, incident.shape[1]), complex)
-        step = _MATRIX_ELEMENTS_AT_ONCE // self._terms[0].size + 4
+        step = _MATRIX_ELEMENTS_AT_ONCE // len(self._tests) ** 2 + 4
         for start in range(0, len(frequencies), step):
             part = slice(start, start + step)
             matrices = self._project(frequencies[part])
@@ -93,20 +95,24 @@ class Basis:
             residuals += mixture[:, start : start + len(products)] @ products
             start += len(products)
         return self._preconditioner.whiten(residuals).reshape(
-            len(frequencies), -1, residuals.shape[1]
+            len(frequencies), -1, self._preconditioner.width
         )
 
     def _project(self, frequencies: Indices) -> Values:
         """(frequency, test, vector)."""
         kernel, near = self._system.kernel, self._near_tests
-        count, tests, vectors = self._terms.shape
-        blocks = kernel.near[frequencies] @ near[:, _PROBES:].reshape(-1, 2, vectors)
-        # A real matrix takes complex columns as pairs of reals, at half the cost.
-        fields = blocks.reshape(len(frequencies), -1, vectors).view(near.dtype)
-        matrices: Values = (near.conj().T @ fields).view(complex)
-        smooth = kernel.coefficients[frequencies] @ self._terms.reshape(count, -1)
-        matrices += smooth.reshape(-1, tests, vectors)
-        return matrices
+        tests, vectors, count = self._terms.shape
+
+        def times(matrix: Values, columns: Values) -> Values:
+            # A real matrix takes complex columns as pairs of reals, at half the cost.
+            return (matrix @ np.ascontiguousarray(columns).view(matrix.dtype)).view(complex)
+
+        # With the frequencies last, a few large products do the work of many small ones.
+        amplitudes = near[:, _PROBES:].reshape(-1, 1, 2, vectors).mT
+        fields = times(amplitudes, kernel.near[frequencies].transpose(1, 2, 3, 0))
+        matrices = times(self._terms.reshape(-1, count), kernel.coefficients[frequencies].T)
+        matrices += times(near.conj().T, fields.reshape(len(near), -1)).reshape(matrices.shape)
+        return matrices.reshape(tests, vectors, -1).transpose(2, 0, 1)
 
 
 @lru_cache(maxsize=8)

@@ -4,8 +4,8 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-import psutil
 
+from eesgen import memory
 from eesgen.errors import BadInput, check_range, choose
 from eesgen.records.response import MAX_FREQUENCIES
 from eesgen.records.stack import Incidence, Stack
@@ -13,12 +13,13 @@ from eesgen.solver.arrays import Reals, Values
 from eesgen.solver.kernel import near_radius
 from eesgen.solver.layers import SPEED_OF_LIGHT_M_S, wavenumber
 from eesgen.solver.mesh import mirror_planes
+from eesgen.solver.two_level import can_halve, pays_to_halve
 from eesgen.units import format_frequency, format_length
 
 REFINEMENTS = {"standard": (1,), "fine": (1, 2)}
 MAX_STEPS = 1024
-# LAPACK's 32-bit indices end at 46,340.
-MAX_UNKNOWNS = 46_000
+# Where all are factored, since LAPACK's 32-bit indices end at 46,340; and where a quarter are.
+MAX_UNKNOWNS, MAX_UNKNOWNS_HALVED = 46_000, 132_000
 # In the densest layer at the highest frequency, and in air at the lowest.
 MAX_WAVELENGTHS, MIN_WAVELENGTHS = 8, 1e-4
 
@@ -78,35 +79,38 @@ def estimate_demand(
     # The share of the grid that a sector spans along (x, y).
     share = np.where(mirrors & (np.array(incidence.tilt) == 0), 0.5, 1.0)
     unknowns, orders = rooftops * share.prod(axis=1), steps**2 * share.prod(axis=1)
-    real_or_complex = np.where(mirrors.all(axis=1), 1, 2)
+    real_or_complex = np.where(mirrors.all(axis=1) | (incidence.theta_deg == 0), 1, 2)
+    halved = pays_to_halve(block)
+    if halved.any() and split % 2:
+        halved &= can_halve(geometry.repeat(split, axis=1).repeat(split, axis=2))
+    factored = np.where(halved, 0.25, 1.0)
     terms, least_vectors = (17, 100) if incidence.theta_deg else (9, 30)
     near = np.pi * near_radius(stack, period_m, incidence.tilt, wavenumber(frequency_hz).max()) ** 2
     # Each order near cut-off brings resonances, and so basis vectors, of its own.
-    vectors = least_vectors + 3 * near * share.prod(axis=1)
-    factors = 4 * block * unknowns
+    vectors = (least_vectors + 3 * near * share.prod(axis=1)) * np.where(halved, 1.5, 1.0)
+    factors = 4 * block * unknowns * factored**2
     basis = terms * vectors * (8 * real_or_complex * unknowns + 32 * vectors)
     tables = 2 * 16 * real_or_complex * steps * share[:, 0] * orders
     kernels = 160 * terms * orders + 500 * (near + 4) * len(frequency_hz)
     needed = int((factors + basis + tables + kernels).max())
-    if block.max() > MAX_UNKNOWNS or steps > MAX_STEPS:
+    limits = np.where(halved, MAX_UNKNOWNS_HALVED, MAX_UNKNOWNS)
+    worst = (block / limits).argmax()
+    if block[worst] > limits[worst] or steps > MAX_STEPS:
         raise BadInput(
-            f"Too large: {block.max():,.0f} coupled unknowns on {steps} mesh steps a side need "
-            f"about {needed / 1e9:,.1f} GB, and the limits are {MAX_UNKNOWNS:,} and {MAX_STEPS}. "
+            f"Too large: {block[worst]:,.0f} coupled unknowns on {steps} mesh steps a side need "
+            f"about {needed / 1e9:,.1f} GB, and the limits are {limits[worst]:,} and {MAX_STEPS}. "
             + _CURE
         )
     seconds = (
-        1e-12 * factors * block + 1e-9 * basis + 1e-5 * (vectors / 60) ** 3 * len(frequency_hz)
+        1e-12 * factors * block * factored
+        + 1e-9 * basis
+        + 1e-5 * (vectors / 60) ** 3 * len(frequency_hz)
     )
     return Demand(needed, float(seconds.max()))
 
 
 def require_memory(demand: Demand) -> None:
-    available = psutil.virtual_memory().available
-    if demand.bytes > available:
-        raise BadInput(
-            f"Too large: one design needs about {demand.bytes / 1e9:,.1f} GB of memory, and "
-            f"{available / 1e9:,.1f} GB are free. " + _CURE
-        )
+    memory.require_memory(demand.bytes, "one design", _CURE)
 
 
 def _count_rooftops(geometry: Values, split: int) -> Values:

@@ -5,17 +5,19 @@ from itertools import pairwise
 import numpy as np
 
 from eesgen.solver.arrays import Indices, Values
-from eesgen.solver.mesh import Sector
 
 
 class MatrixFiller:
     """Sums over the orders along x once, which leaves a small product for each design."""
 
-    def __init__(self, sector: Sector, kernel: Values) -> None:
-        """`kernel` is real, (2, 2, order y, order x), in the precision wanted of the matrices."""
-        is_real = np.isrealobj(sector.along_x) and np.isrealobj(sector.along_y)
+    def __init__(self, along_x: Values, along_y: Values, kernel: Values) -> None:
+        """From the (component, order, function) spectra along each axis.
+
+        `kernel` is real, (2, 2, order y, order x), in the precision wanted of the matrices.
+        """
+        is_real = np.isrealobj(along_x) and np.isrealobj(along_y)
         dtype = kernel.dtype if is_real else np.result_type(kernel, np.complex64)
-        along_x, along_y = sector.along_x.astype(dtype), sector.along_y.astype(dtype)
+        along_x, along_y = along_x.astype(dtype), along_y.astype(dtype)
         _, self._orders, self._rows = along_y.shape
         self._columns = along_x.shape[2]
         self._along_y = np.ascontiguousarray(along_y.mT).reshape(-1, self._orders)

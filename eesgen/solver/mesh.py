@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 
@@ -27,6 +26,8 @@ class Axis:
 
     steps: int
     parities: tuple[int, ...]
+    tilted: bool = False
+    """Whether the wave leans, along this axis or the other."""
 
     @cached_property
     def orders(self) -> Indices:
@@ -50,21 +51,26 @@ class Axis:
             copies[1:] *= 2
         scale = np.sqrt(copies / self.steps)[:, None]
         if self.parities == (NO_MIRROR,):
-            return np.asarray(scale * np.exp(1j * phase))
+            if self.tilted:
+                # The factor j keeps the coupling of Jx to Jy real, as cosines and sines do.
+                return np.asarray(scale * np.exp(1j * phase) * (1 if on_lines else 1j))
+            # Hartley's transform is real, and serves where the kernel is even or odd in the order.
+            return np.asarray(scale * (np.cos(phase) + (1 if on_lines else -1) * np.sin(phase)))
         images = np.select([positions > half, positions % half == 0], [0, 1], 2)
         even = scale * np.sqrt(images) * np.cos(phase)
         odd = scale * np.sqrt(2) * (images == 2) * np.sin(phase)
         sign = -1 if component else 1
         return np.hstack([even if sign * parity == EVEN else odd for parity in self.parities])
 
-
-class Unknowns(NamedTuple):
-    """The rooftops of one design, sorted by block, then component, then column."""
-
-    component: Indices
-    row: Indices
-    column: Indices
-    block_sizes: list[int]
+    def unfolding(self, component: int, on_lines: bool) -> Values:
+        """(step, function): the values of the same functions over the whole period."""
+        if self.parities == (NO_MIRROR,):
+            return np.eye(self.steps)
+        own = np.eye(self.steps, self.steps // 2 + 1)
+        images = np.roll(own[::-1], on_lines, axis=0) * (-1 if component else 1)
+        functions = np.hstack([own + parity * images for parity in self.parities])
+        functions *= self.cells + (not on_lines) <= self.steps // 2
+        return np.asarray(functions / np.maximum(np.linalg.norm(functions, axis=0), 1))
 
 
 @dataclass(frozen=True)
@@ -91,7 +97,7 @@ class Sector:
         columns, rows = np.asarray(self.along_x.any(axis=1)), np.asarray(self.along_y.any(axis=1))
         return columns[:, :, None] & rows[:, None]
 
-    def unknowns(self, metal: Mask) -> Unknowns:
+    def rooftops(self, metal: Mask) -> "Rooftops":
         """A block has one parity along each axis; blocks don't couple at normal incidence."""
         rows, columns = self.y.cells, self.x.cells[:, None]
         present = np.stack([metal[rows, columns - 1], metal[rows - 1, columns]])
@@ -104,7 +110,40 @@ class Sector:
             )
             blocks.append((component, row + bottom, column + left))
         component, row, column = np.concatenate(blocks, axis=1)
-        return Unknowns(component, row, column, [len(block[0]) for block in blocks])
+        return Rooftops(self, component, row, column, [len(block[0]) for block in blocks])
+
+
+@dataclass(frozen=True, eq=False)
+class Rooftops:
+    """The unknowns of one design in one sector, sorted by block, then component, then column."""
+
+    sector: Sector
+    component: Indices
+    row: Indices
+    column: Indices
+    block_sizes: list[int]
+
+    def __len__(self) -> int:
+        return len(self.component)
+
+    def to_grid(self, vectors: Values) -> Values:
+        """(vector, unknown) -> (vector, component, row, column), and 0 off the metal."""
+        grids = np.zeros((len(vectors), *self._shape), vectors.dtype)
+        grids.reshape(len(vectors), -1)[:, self._places] = vectors
+        return grids
+
+    def from_grid(self, grids: Values) -> Values:
+        return grids.reshape(len(grids), -1).take(self._places, axis=1)
+
+    @cached_property
+    def _shape(self) -> tuple[int, int, int]:
+        return 2, len(self.sector.y.cells), len(self.sector.x.cells)
+
+    @cached_property
+    def _places(self) -> Indices:
+        return np.asarray(
+            np.ravel_multi_index((self.component, self.row, self.column), self._shape)
+        )
 
 
 def mirror_planes(metal: Mask) -> tuple[Mask, Mask]:
@@ -128,7 +167,7 @@ def split_by_symmetry(
 
     def axes(parity: int) -> tuple[Axis, Axis]:
         x, y = (
-            Axis(steps, (NO_MIRROR,) if not mirror else (EVEN, ODD) if lean else (parity,))
+            Axis(steps, ((EVEN, ODD) if lean else (parity,)) if mirror else (NO_MIRROR,), any(tilt))
             for mirror, lean in zip(mirrors, tilt, strict=True)
         )
         return x, y

@@ -10,9 +10,17 @@ from eesgen.solver.arrays import Mask, Reals, Values
 from eesgen.solver.kernel import BandKernel, Lattice, band_kernel, rooftop_spectrum
 from eesgen.solver.layers import bare_stack, wavenumber
 from eesgen.solver.matrix import MatrixFiller
-from eesgen.solver.mesh import Sector, has_square_symmetry, mirror_planes, split_by_symmetry
+from eesgen.solver.mesh import (
+    Rooftops,
+    Sector,
+    has_square_symmetry,
+    mirror_planes,
+    split_by_symmetry,
+)
+from eesgen.solver.preconditioner import Cholesky, Preconditioner
 from eesgen.solver.sweep import sweep
-from eesgen.solver.system import Preconditioner, System
+from eesgen.solver.system import System
+from eesgen.solver.two_level import Transfer, TwoLevel, can_halve, pays_to_halve
 
 # The preconditioner's imaginary frequency κ, as a share of the highest k₀; tuned for speed.
 _KAPPA_SHARE = 0.4
@@ -55,12 +63,12 @@ class Problem:
         mirrors = tuple(map(bool, mirror_planes(metal)))
         same_both_ways = not any(self.lattice.tilt) and has_square_symmetry(metal)
         for prepared in self._prepared(mirrors)[: 1 if same_both_ways else 2]:
-            sector, unknowns = prepared.sector, prepared.sector.unknowns(metal)
-            drives = np.array(sector.drives)
-            if (unknowns.component == drives[:, None]).any():
-                system = System(sector, prepared.kernel, unknowns)
+            rooftops, drives = prepared.sector.rooftops(metal), np.array(prepared.sector.drives)
+            if (rooftops.component == drives[:, None]).any():
                 admittance[:, drives[:, None], drives] = sweep(
-                    system, Preconditioner(prepared.filler, unknowns), self._weights
+                    System(rooftops, prepared.kernel),
+                    prepared.preconditioner(metal, rooftops),
+                    self._weights,
                 )
         if same_both_ways:
             admittance[:, 1, 1] = admittance[:, 0, 0]
@@ -90,7 +98,20 @@ class _PreparedSector:
     def kernel(self) -> BandKernel:
         return band_kernel(self.lattice, self.sector.x, self.sector.y, self.k0)
 
+    def preconditioner(self, metal: Mask, rooftops: Rooftops) -> Preconditioner:
+        if pays_to_halve(max(rooftops.block_sizes)) and can_halve(metal):
+            return TwoLevel(self._transfer, metal, rooftops)
+        return Cholesky(self._filler, rooftops)
+
     @cached_property
-    def filler(self) -> MatrixFiller:
-        kernel = self.lattice.positive_kernel(self.kappa, self.sector.x, self.sector.y)
-        return MatrixFiller(self.sector, kernel.astype(np.float32))
+    def _positive_kernel(self) -> Reals:
+        return self.lattice.positive_kernel(self.kappa, self.sector.x, self.sector.y)
+
+    @cached_property
+    def _filler(self) -> MatrixFiller:
+        kernel = self._positive_kernel.astype(np.float32)
+        return MatrixFiller(self.sector.along_x, self.sector.along_y, kernel)
+
+    @cached_property
+    def _transfer(self) -> Transfer:
+        return Transfer(self.sector, self._positive_kernel)

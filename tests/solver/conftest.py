@@ -39,6 +39,18 @@ def symmetric():
 
 
 @pytest.fixture
+def one_mirror():
+    half = np.random.default_rng(1).integers(2, size=(1, 8, 4), dtype=np.uint8)
+    return resolve_corners(np.dstack([half, half[:, :, ::-1]]))[0]
+
+
+@pytest.fixture
+def chequer():
+    """Every pixel stands alone."""
+    return resolve_corners((np.indices((1, 8, 8)).sum(axis=0) % 2).astype(np.uint8))[0]
+
+
+@pytest.fixture
 def sandwich():
     """Lossless, and different from its two sides."""
     return Stack((Layer(3.5, 0, 0.2e-3), Layer(2.2, 0, 0.8e-3)), (Layer(4.4, 0, 0.1e-3),))

@@ -10,7 +10,8 @@ from eesgen.cells import octant
 from eesgen.cells.geometry import resolve_corners
 from eesgen.errors import BadInput
 from eesgen.records.stack import NORMAL, REFERENCE_STACK, Incidence, Layer, Stack
-from eesgen.solver import sweep
+from eesgen.solver import sweep, two_level
+from eesgen.solver.basis import Basis
 from eesgen.solver.limits import estimate_demand
 from eesgen.solver.problem import Problem
 from eesgen.solver.solve import solve
@@ -47,6 +48,8 @@ def dense(geometry, stack, frequency_hz, incidence):
         ("symmetric", REFERENCE_STACK, (30, 0)),
         ("symmetric", replace(REFERENCE_STACK, ground=True), (45, 45)),
         ("symmetric", Stack((Layer(6.3, 0.02, 4e-3),), sheet_resistance_ohm=3), (0, 0)),
+        ("one_mirror", REFERENCE_STACK, (0, 0)),
+        ("one_mirror", REFERENCE_STACK, (30, 45)),
         ("hook", Stack(), (0, 0)),
         ("hook", REFERENCE_STACK, (60, 200)),
     ],
@@ -60,6 +63,61 @@ def test_sweep_matches_dense_solves(request, s_of, cell, stack, angles):
     np.testing.assert_allclose(
         s[checked], dense(geometry, stack, BAND[checked], incidence), atol=3e-4
     )
+
+
+@pytest.fixture
+def basis_sizes(monkeypatch):
+    """Of each basis, at its last use."""
+    sizes, mean_current = {}, Basis.mean_current
+
+    def recording(basis, currents):
+        sizes[basis] = len(basis)
+        return mean_current(basis, currents)
+
+    monkeypatch.setattr(Basis, "mean_current", recording)
+    return sizes
+
+
+@pytest.mark.parametrize("angles", [(0, 0), (30, 0), (30, 90)], ids=str)
+def test_a_mirror_plane_never_costs_basis_vectors(s_of, one_mirror, basis_sizes, angles):
+    # A preconditioner that can't tell loops from charges needs several times as many.
+    s_of(one_mirror, REFERENCE_STACK, BAND, Incidence(*angles))
+    with_mirror = max(basis_sizes.values())
+    basis_sizes.clear()
+    s_of(np.roll(one_mirror, 3, axis=1), REFERENCE_STACK, BAND, Incidence(*angles))
+    assert with_mirror <= 1.1 * max(basis_sizes.values())
+
+
+@pytest.mark.parametrize(
+    ("cell", "split", "stack", "angles"),
+    [
+        ("symmetric", 2, REFERENCE_STACK, (0, 0)),
+        ("symmetric", 1, replace(REFERENCE_STACK, ground=True), (40, 30)),
+        ("one_mirror", 1, replace(REFERENCE_STACK, sheet_resistance_ohm=30), (30, 0)),
+        ("hook", 1, Stack(), (0, 0)),
+        ("hook", 1, REFERENCE_STACK, (30, 200)),
+        ("chequer", 1, REFERENCE_STACK, (0, 0)),
+    ],
+    ids=str,
+)
+def test_factoring_only_the_coarser_mesh_gives_the_same_result(
+    request, monkeypatch, s_of, basis_sizes, cell, split, stack, angles
+):
+    geometry = request.getfixturevalue(cell).repeat(split, 0).repeat(split, 1)
+    whole = s_of(geometry, stack, BAND, Incidence(*angles))
+    vectors = max(basis_sizes.values())
+    monkeypatch.setattr(two_level, "_LEAST_UNKNOWNS", 0)
+    halved = s_of(geometry, stack, BAND, Incidence(*angles))
+    # Twice the error of one sweep.
+    assert 0 < abs(halved - whole).max() < 6e-4
+    assert max(basis_sizes.values()) < 2 * vectors + 4
+
+
+def test_a_mesh_is_halved_only_if_that_keeps_every_path():
+    chequer = (np.indices((1, 4, 4)).sum(axis=0) % 2).astype(np.uint8)
+    opened, joined = (resolve_corners(chequer, rule).view(bool) for rule in ("open", "joined"))
+    assert two_level.can_halve(np.vstack([opened, joined])).tolist() == [True, False]
+    assert two_level.can_halve(joined.repeat(2, 1).repeat(2, 2)).all()
 
 
 def test_sweep_misses_no_sharp_resonance_of_lossless_cells(monkeypatch):
@@ -106,10 +164,17 @@ def test_fine_accuracy_halves_the_step(symmetric):
     assert fine.refinement_change[0] == abs(fine.s - standard.s).max() > 0
 
 
-@pytest.mark.parametrize(("pixels", "mirrored"), [(64, True), (32, False)])
-def test_the_promised_sizes_are_within_the_limits(pixels, mirrored):
-    geometry = np.ones((1, 4 * pixels, 4 * pixels), bool)
-    geometry[0, 1, 2] = mirrored
+@pytest.mark.parametrize(
+    ("pixels", "mirrored", "corners"),
+    [(64, False, "open"), (128, True, "open"), (32, False, "joined"), (64, True, "joined")],
+)
+def test_the_promised_sizes_are_within_the_limits(pixels, mirrored, corners):
+    pattern = np.ones((1, pixels, pixels), np.uint8)
+    pattern[0, [1, 2], [2, 3]] = 0
+    if mirrored:
+        pattern &= pattern[:, ::-1]
+        pattern &= pattern[:, :, ::-1]
+    geometry = resolve_corners(pattern, corners).view(bool)
     demand = estimate_demand(geometry, REFERENCE_STACK, 4.5e-3, BAND, NORMAL, "standard")
     assert 4e9 < demand.bytes < 8e9
 
@@ -117,5 +182,5 @@ def test_the_promised_sizes_are_within_the_limits(pixels, mirrored):
 def test_a_problem_that_outgrows_the_free_memory_is_refused(monkeypatch, symmetric):
     monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=10**8))
     with pytest.raises(BadInput, match=r"needs about \d\.\d GB.*0\.1 GB are free"):
-        solve(np.ones((1, 200, 200)), Stack(), 4.5e-3, BAND)
+        solve(np.ones((1, 400, 400)), Stack(), 4.5e-3, BAND)
     assert np.isfinite(solve(symmetric[None], Stack(), 4.5e-3, BAND).s).all()
