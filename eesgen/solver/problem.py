@@ -68,6 +68,7 @@ class Problem:
                 admittance[:, drives[:, None], drives] = sweep(
                     System(rooftops, prepared.kernel),
                     prepared.preconditioner(metal, rooftops),
+                    self.k0,
                     self._weights,
                 )
         if same_both_ways:

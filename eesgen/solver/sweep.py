@@ -1,4 +1,4 @@
-"""The fast sweep: a small basis of currents that serves a whole band.
+"""The fast sweep: a small basis of currents that serves a whole band, or a part of a busy one.
 
 The basis grows from the preconditioned residuals at a few frequencies. Each frequency of the band
 is accepted only once its own residual is small, so a narrow resonance can't slip through.
@@ -17,24 +17,29 @@ TOLERANCE = 1e-2
 MAX_VECTORS = 1500
 
 _FIRST_FREQUENCIES = 8
+# Each order near cut-off brings resonances, and a basis costs the cube of its size.
+_NEAR_ORDERS_PER_BASIS = 30
 
 
-def sweep(system: System, preconditioner: Preconditioner, weights: Reals) -> Values:
+def sweep(system: System, preconditioner: Preconditioner, k0: Reals, weights: Reals) -> Values:
     """(frequency, drive, drive): the mean current that a unit incident field drives.
 
-    `weights` (frequency,) scale the residual so that its square is on the scale of S.
+    `k0` rises. `weights` (frequency,) scale the residual so that its square is on the scale of S.
     """
-    basis = Basis(system, preconditioner)
-    admittance = np.empty((len(weights), len(system.drives), len(system.drives)), complex)
-    pending = np.arange(len(weights))
-    watched = np.unique(np.linspace(0, len(weights) - 1, _FIRST_FREQUENCIES).astype(np.intp))
-    while len(pending):
-        _converge(basis, watched, weights)
-        currents, residuals = basis.solve_and_estimate(pending)
-        admittance[pending] = basis.mean_current(currents)
-        residuals *= weights[pending]
-        failed = residuals > TOLERANCE
-        watched, pending = pending[failed & _is_peak(residuals)], pending[failed]
+    admittance = np.empty((len(k0), len(system.drives), len(system.drives)), complex)
+    parts = 1 + int(len(system.kernel.near_x) * (1 - k0[0] / k0[-1]) / _NEAR_ORDERS_PER_BASIS)
+    for pending in np.array_split(np.arange(len(k0)), min(parts, len(k0))):
+        basis = Basis(system, preconditioner)
+        watched = np.unique(
+            np.linspace(pending[0], pending[-1], _FIRST_FREQUENCIES).astype(np.intp)
+        )
+        while len(pending):
+            _converge(basis, watched, weights)
+            currents, residuals = basis.solve_and_estimate(pending)
+            admittance[pending] = basis.mean_current(currents)
+            residuals *= weights[pending]
+            failed = residuals > TOLERANCE
+            watched, pending = pending[failed & _is_peak(residuals)], pending[failed]
     return admittance
 
 
