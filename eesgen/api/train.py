@@ -1,7 +1,6 @@
 """`train`: from data to one self-contained ONNX generator."""
 
 from collections.abc import Iterable, Mapping
-from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,8 +18,6 @@ if TYPE_CHECKING:
     from eesgen.training.task import Task
 
 GENERATOR_FILE = "generator.onnx"
-# What makes a network's shape, and so must be that of the generator that `init` names.
-_SHAPING_SETTINGS = ("arch", "latent", "generator_widths", "skip", "signs")
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +88,7 @@ def _train(
     resume: bool,
     progress: Progress,
 ) -> TrainedGenerator:
-    from eesgen.training import onnx_file
+    from eesgen.training import onnx_file, warm_start
     from eesgen.training.device import describe, pick_device, tuned_for
     from eesgen.training.loop import Run
     from eesgen.training.trainer import Trainer
@@ -102,16 +99,15 @@ def _train(
     if earlier and not request.data and request.size is None:
         request = replace(request, size=earlier.metadata.size)
     data = request.training_set()
-    inherited = (
-        {name: earlier.metadata.recipe.get(name) for name in _SHAPING_SETTINGS} if earlier else {}
-    )
+    inherited = warm_start.inherited_settings(earlier) if earlier else {}
     recipe = data.recipe(inherited | dict(request.settings))
     task = data.task(recipe)
     trainer = Trainer(task, recipe, seed, device)
     metadata = task.metadata
     if earlier:
-        onnx_file.start_from(trainer.generator, metadata.classes, earlier)
+        warm_start.start_from(trainer.generator, metadata.classes, earlier)
         trainer.averaged.load_state_dict(trainer.generator.state_dict())
+        metadata = warm_start.with_earlier_codes(metadata, earlier.metadata)
     record = asdict(recipe) | {
         "data": data.name,
         "data_sha256": data.fingerprint(),
@@ -121,8 +117,10 @@ def _train(
     }
     first_request = stored_request or replace(request, seed=seed).to_json()
     run_settings = record | {"condition": metadata.condition, "request": first_request}
-    workplace = nullcontext() if output is None else resumable(output, run_settings, resume, force)
-    with workplace as folder, tuned_for(device, data.is_small(recipe)):
+    with (
+        resumable(output, run_settings, resume, force) as folder,
+        tuned_for(device, data.is_small(recipe)),
+    ):
         run = Run(trainer, folder and folder / "checkpoint.pt")
         for _ in run.bursts():
             progress(run.step, recipe.steps, f"{device.type}  {run.status()}")

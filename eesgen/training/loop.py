@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 
-from eesgen.errors import BadInput, Unmet
+from eesgen.errors import BadInput, Unmet, check_version
 from eesgen.files import atomic_file
 from eesgen.training.device import Stepper
 from eesgen.training.trainer import Trainer
@@ -91,16 +91,12 @@ class Run:
     def _load(self, path: Path) -> None:
         try:
             content = torch.load(path, map_location="cpu", weights_only=True)
-            version = content["format_version"]
-            if version <= CHECKPOINT_VERSION:
-                self.trainer.restore(content)
-                self.step, self.seconds = content["step"], content["seconds"]
-                self.history = content["history"]
-                return
+            check_version(path, content["format_version"], CHECKPOINT_VERSION)
+            self.trainer.restore(content)
+            self.step, self.seconds = content["step"], content["seconds"]
+            self.history = content["history"]
+        except BadInput:
+            raise
         # torch raises many kinds of error on a damaged archive.
         except Exception:
             raise BadInput(f"{path} is damaged. Delete it to train from the start.") from None
-        raise BadInput(
-            f"{path} has format version {version}, and this eesgen reads up to "
-            f"{CHECKPOINT_VERSION}. Upgrade eesgen."
-        )

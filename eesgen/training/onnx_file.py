@@ -1,4 +1,4 @@
-"""A generator network to its ONNX file, and back."""
+"""A generator network to its ONNX file."""
 
 import copy
 import logging
@@ -9,7 +9,7 @@ import onnx
 import torch
 from torch import Tensor
 
-from eesgen.errors import BadInput, Unmet
+from eesgen.errors import Unmet
 from eesgen.generator.metadata import Metadata
 from eesgen.generator.model import Generator, open_generator
 from eesgen.training.networks import GeneratorNet
@@ -63,27 +63,6 @@ def export_generator(network: GeneratorNet, metadata: Metadata) -> onnx.ModelPro
 
 def set_metadata(model: onnx.ModelProto, metadata: Metadata) -> None:
     onnx.helper.set_model_props(model, metadata.to_text())
-
-
-def start_from(network: GeneratorNet, classes: tuple[str, ...], earlier: Generator) -> None:
-    """Give `network` an earlier generator's weights. A new class starts between the old ones."""
-    stored = onnx.load_model_from_string(earlier.content).graph.initializer
-    weights = {entry.name: torch.tensor(onnx.numpy_helper.to_array(entry)) for entry in stored}
-    wanted = network.state_dict()
-    name, old_classes = "from_condition.weight", earlier.metadata.classes
-    if classes:
-        old = weights.get(name, 0 * wanted[name])
-        columns = [
-            old[:, old_classes.index(label)] if label in old_classes else old.mean(1)
-            for label in classes
-        ]
-        weights[name] = torch.stack(columns, 1)
-    if any(key not in weights or weights[key].shape != wanted[key].shape for key in wanted):
-        raise BadInput(
-            f"{earlier.name} has another network than this run. Give --init a generator from "
-            "`eesgen train` of the same size, and leave the architecture as it is."
-        )
-    network.load_state_dict({key: weights[key] for key in wanted})
 
 
 def _inputs(network: GeneratorNet, count: int) -> dict[str, Tensor]:

@@ -177,8 +177,40 @@ def test_own_labels_from_several_batches_starting_from_a_shipped_generator(run):
 
 def test_init_starts_where_the_earlier_generator_ended():
     path = MODELS / "ees19-conditional.onnx"
-    again = eesgen.train(init=path, steps=1, settings={"rate": 0})
+    again = eesgen.train(init=path, steps=1, settings={"rate": 0, "codebook_bits": 2})
     assert same_outputs(again, load_generator(path))
+
+
+def test_init_keeps_the_codebook_of_each_class(refused):
+    earlier = load_generator(MODELS / "ees9-categories.onnx")
+    batch = labelled(np.array([1, 2**15 - 1], np.uint64))
+    batch = batch.with_attributes(label_names=["band-pass", "mine"])
+    again = eesgen.train(init=earlier, classes="labels", data=batch, steps=1, settings={"rate": 0})
+    logits = [
+        g.draw(np.random.default_rng(0), 8, g.one_hot([g.metadata.classes.index("band-pass")] * 8))
+        for g in (earlier, again)
+    ]
+    assert np.allclose(*logits, atol=1e-4)
+    assert "another network" in refused("train --set codebook_bits=0 --init", earlier.name)
+
+
+def test_init_keeps_the_mirror_and_the_earlier_training_set():
+    weeks = [Batch.from_codes(np.arange(30, dtype=np.uint64) + first, 5) for first in (0, 30)]
+    settings = TINY | {"mirror": False}
+    first = eesgen.train(data=weeks[0], arch="conv", unconditional=True, steps=1, settings=settings)
+    second = eesgen.train(data=weeks[1], init=first, unconditional=True, steps=1)
+    assert second.metadata.recipe["mirror"] is False
+    assert sorted(eesgen.sample(model=second, n="all").codes) == [60, 61, 62, 63]
+
+
+def test_init_reads_no_other_file(refused):
+    model = onnx.load(MODELS / "ees9-conditional.onnx")
+    unused = model.graph.initializer.add(name="codebook.entries", dims=[4, 15], data_type=1)
+    unused.data_location = onnx.TensorProto.EXTERNAL
+    unused.external_data.add(key="location", value="secret")
+    Path("secret").write_bytes(bytes(240))
+    Path("model.onnx").write_bytes(model.SerializeToString())
+    assert "self-contained" in refused("train --init model.onnx --set codebook_bits=1 --steps 1")
 
 
 def test_labels_that_differ_only_in_case_are_one():

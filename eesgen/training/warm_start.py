@@ -1,0 +1,67 @@
+"""`--init`: a run that starts where an earlier generator ended."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import onnx
+import torch
+from torch import Tensor
+
+from eesgen.errors import BadInput
+from eesgen.generator.metadata import Metadata
+from eesgen.generator.model import Generator
+from eesgen.training.networks import GeneratorNet
+
+_SHAPING_SETTINGS = ("arch", "latent", "generator_widths", "skip", "signs", "mirror")
+_CONDITION, _CODEBOOK = "from_condition.weight", "codebook.entries"
+
+
+def inherited_settings(earlier: Generator) -> dict[str, Any]:
+    """What makes the network's shape. A run may add a codebook, as an empty one changes nothing."""
+    recipe = earlier.metadata.recipe
+    settings = {name: recipe.get(name) for name in _SHAPING_SETTINGS}
+    return settings | {"codebook_bits": recipe.get("codebook_bits") or None}
+
+
+def start_from(network: GeneratorNet, classes: tuple[str, ...], earlier: Generator) -> None:
+    """Give `network` an earlier generator's weights. A new class starts between the old ones."""
+    weights, wanted = _weights(earlier), network.state_dict()
+    old_classes = earlier.metadata.classes
+
+    def by_class(old: Tensor) -> Tensor:
+        """(old class, ...) -> (class, ...); a generator with no classes has one row."""
+        rows = [old[old_classes.index(c)] if c in old_classes else old.mean(0) for c in classes]
+        return torch.stack(rows or [old.mean(0)])
+
+    if classes:
+        weights[_CONDITION] = by_class(weights.get(_CONDITION, 0 * wanted[_CONDITION]).T).T
+    if _CODEBOOK in weights:
+        pages = weights[_CODEBOOK].unflatten(0, (max(len(old_classes), 1), -1))
+        weights[_CODEBOOK] = by_class(pages).flatten(0, 1)
+    elif _CODEBOOK in wanted:
+        weights[_CODEBOOK] = wanted[_CODEBOOK]
+    if (_CODEBOOK in weights) != (_CODEBOOK in wanted) or any(
+        key not in weights or weights[key].shape != wanted[key].shape for key in wanted
+    ):
+        raise BadInput(
+            f"{earlier.name} has another network than this run. Give --init a generator from "
+            "`eesgen train` of the same size, and leave the architecture as it is."
+        )
+    network.load_state_dict({key: weights[key] for key in wanted})
+
+
+def with_earlier_codes(metadata: Metadata, earlier: Metadata) -> Metadata:
+    """The weights have also seen the earlier training set, so its designs aren't novel either."""
+    if metadata.training_codes is None or earlier.training_codes is None:
+        return metadata
+    codes = np.union1d(metadata.training_codes, earlier.training_codes)
+    return replace(metadata, training_codes=codes)
+
+
+def _weights(generator: Generator) -> dict[str, Tensor]:
+    stored = onnx.load_model_from_string(generator.content).graph.initializer
+    # onnxruntime passes over a tensor that no node uses, and onnx would read its file.
+    if any(map(onnx.external_data_helper.uses_external_data, stored)):
+        raise BadInput(f"{generator.name} is no self-contained ONNX file. Use a whole copy.")
+    return {entry.name: torch.tensor(onnx.numpy_helper.to_array(entry)) for entry in stored}
