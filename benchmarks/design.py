@@ -33,7 +33,7 @@ STARTS = ("uniform", "table", "generator", "both")
 def random_hits(name, seed, folder):
     """The rows of the random cells that meet the spec. The shared sweep only rules cells out."""
     goal = goal_of(name)
-    codes, frequency_hz, s = random_cells(SPECS[name][0], folder, run=None)
+    codes, frequency_hz, s = random_cells(SPECS[name][0], folder)
     near = [
         row
         for row, curve in enumerate(s)
@@ -69,7 +69,7 @@ def proposal_hits(start, name, seed, folder):
 
 def first_hit(start, name, seed, folder):
     """No cell of a round depends on another's result, so they count one by one."""
-    rounds = search_from(start, name, seed).rounds(lambda tasks: (t() for t in tasks), BUDGET)
+    rounds = search_from(start, name, seed).rounds(lambda tasks: [t() for t in tasks], BUDGET)
     trials = (trial for finished in rounds for trial in finished)
     return next((calls for calls, trial in enumerate(trials, 1) if trial.score >= 0), None)
 
@@ -161,9 +161,9 @@ def main():
         for seed in PARTS[part][1]
         for name in SPECS
     ]
+    for surface in SURFACES:
+        random_cells(surface, folder)
     with open_workers(given.workers) as run:
-        for surface in SURFACES:
-            random_cells(surface, folder, run)
         list(run(partial(measure, *job) for job in jobs if not result_file(*job).exists()))
     rows = {name: summary(folder, [name]) for name in SPECS} | {"all": summary(folder, SPECS)}
     print_table([("spec", *rows["all"]), *((name, *row.values()) for name, row in rows.items())])

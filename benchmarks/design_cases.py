@@ -1,16 +1,13 @@
 """Specs and stacks that no model or setting was trained or tuned on, and random cells on them."""
 
-from functools import partial
-
 import numpy as np
 
 from eesgen.api.physics import resolve_stack
+from eesgen.api.simulate import simulate
 from eesgen.cells.space import uniform_codes
 from eesgen.records.batch import Batch
 from eesgen.records.spec import Band, Spec
 from eesgen.search.goal import Goal
-from eesgen.search.tasks import in_order
-from eesgen.solver.solve import solve
 from eesgen.units import parse_band, parse_length
 
 SIZE = 19
@@ -75,14 +72,12 @@ def arguments_of(name):
     return arguments
 
 
-def random_cells(surface, folder, run):
+def random_cells(surface, folder):
     """(codes, frequencies, S), solved once for all the specs on a surface."""
     stack, period, band = SURFACES[surface]
     file, frequency_hz = folder / f"random-{surface}.npy", np.linspace(*parse_band(band), 121)
     codes = uniform_codes(np.random.default_rng(list(surface.encode())), RANDOM_CELLS, SIZE)
     if not file.exists():
-        physics = resolve_stack(**stack), parse_length(period), frequency_hz
-        pieces = Batch.from_codes(codes, SIZE).chunks(50)
-        responses = in_order(run, [partial(solve, piece.geometry, *physics) for piece in pieces])
-        np.save(file, np.concatenate([response.s for response in responses]))
+        cells = Batch.from_codes(codes, SIZE)
+        np.save(file, simulate(cells, **stack, period=period, freq=band, points=121).s)
     return codes, frequency_hz, np.load(file)

@@ -34,6 +34,15 @@ def choose(what: str, given: str, choices: Iterable[str]) -> str:
     return matches[0]
 
 
+def check_version(file: object, version: float, newest: int) -> None:
+    """Refuse a stored file that a later release wrote."""
+    if version > newest:
+        raise BadInput(
+            f"{file} has format version {version}, and this eesgen reads up to {newest}. "
+            "Upgrade eesgen."
+        )
+
+
 def check_range(what: str, value: float, lowest: float, highest: float) -> None:
     """Refuse a number outside its stated limits, or one that is not a number."""
     if not lowest <= value <= highest:

@@ -4,8 +4,8 @@ import itertools
 import json
 import os
 import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -62,10 +62,12 @@ def atomic_file(output: PathLike, force: bool = False) -> Iterator[Path]:
             with scratch.open("rb+") as file:
                 os.fsync(file.fileno())
             if not force:
-                try:
-                    target.touch(exist_ok=False)
-                except FileExistsError:
-                    raise _keep_beside(scratch, path) from None
+                # A link takes the name only if it is free, but not every file system has links.
+                with suppress(OSError):
+                    target.hardlink_to(scratch)
+                    return
+                if os.path.lexists(target):
+                    raise _keep_beside(scratch, path)
             elif target.exists():
                 shutil.copymode(target, scratch)
             scratch.replace(target)
@@ -95,8 +97,10 @@ def atomic_folder(output: PathLike, force: bool = False) -> Iterator[Path]:
             shutil.rmtree(scratch, ignore_errors=True)
 
 
-def stored_settings(output: PathLike) -> dict[str, Any]:
+def stored_settings(output: PathLike | None) -> dict[str, Any]:
     """The settings with which the unfinished work on `output` began."""
+    if output is None:
+        raise BadInput("--resume needs the -o of the unfinished run.")
     file = partial_folder(output) / SETTINGS_FILE
     if not file.is_file():
         raise BadInput(f"Nothing to resume: there is no {file}. Run without --resume.")
@@ -106,14 +110,30 @@ def stored_settings(output: PathLike) -> dict[str, Any]:
         raise BadInput(f"{file} is damaged. Delete its folder and start again.") from None
 
 
+def stored_request(output: PathLike | None, work: str, names: Iterable[str]) -> dict[str, Any]:
+    """The arguments that began the unfinished work, which must be among `names`."""
+    request = stored_settings(output).get("request")
+    if not isinstance(request, dict) or request.keys() - names:
+        raise other_work(output, work)
+    return request
+
+
+def other_work(output: PathLike | None, work: str) -> BadInput:
+    return BadInput(f"The unfinished work on {output} is no {work}. Check -o.")
+
+
 @contextmanager
 def resumable(
-    output: PathLike, settings: Mapping[str, Any], resume: bool = False, force: bool = False
-) -> Iterator[Path]:
+    output: PathLike | None, settings: Mapping[str, Any], resume: bool = False, force: bool = False
+) -> Iterator[Path | None]:
     """Yield `OUTPUT.partial/`, held by this process alone, and remove it if the block ends well.
 
     `settings` (JSON values) must equal the stored ones on `resume`. `force` discards earlier work.
+    With no output there is no folder.
     """
+    if output is None:
+        yield None
+        return
     from filelock import FileLock, Timeout
 
     folder = partial_folder(output)

@@ -4,8 +4,6 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path, PurePosixPath
 
-import psutil
-
 from eesgen.errors import BadInput
 
 # Asking the system would take longer than work of this size.
@@ -22,6 +20,8 @@ def require_memory(needed_bytes: int, what: str, cure: str) -> None:
 
 def free_bytes() -> int:
     """The machine's free memory, or less under a container's, a batch job's or `ulimit`'s cap."""
+    import psutil
+
     free = [psutil.virtual_memory().available]
     if psutil.LINUX:
         process = psutil.Process()

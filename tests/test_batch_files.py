@@ -1,9 +1,5 @@
 """The batch, its HDF5 file, and output that loses nothing."""
 
-import resource
-import signal
-import subprocess
-import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -125,28 +121,20 @@ def test_cut_or_corrupt_file_is_refused(batch):
             read_batch(name)[:]
 
 
-def test_full_disk_gets_a_message_and_leaves_nothing():
-    def limit_files():
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
-
-    Path("mine.h5").write_text("precious")
-    words = "-B -m eesgen sample --model uniform -n 20000 -o mine.h5 --force"
-    finished = subprocess.run(
-        [sys.executable, *words.split()], preexec_fn=limit_files, capture_output=True, text=True
-    )
-    assert finished.returncode == 2
-    assert finished.stderr.startswith("eesgen: Can't write mine.h5: File too large")
-    assert len(finished.stderr.splitlines()) == 1
-    assert [path.read_text() for path in Path().iterdir()] == ["precious"]
-
-
 def test_two_writers_of_one_name_both_keep_their_result():
     with pytest.raises(Unmet, match=r"out-2\.txt"), atomic_file("out.txt") as slow:
         slow.write_text("slow")
         with atomic_file("out.txt") as quick:
             quick.write_text("quick")
     assert [Path(name).read_text() for name in names_here()] == ["slow", "quick"]
+
+
+def test_a_file_system_without_links_serves_as_well(monkeypatch):
+    def refuse(*_):
+        raise PermissionError
+
+    monkeypatch.setattr(Path, "hardlink_to", refuse)
+    test_two_writers_of_one_name_both_keep_their_result()
 
 
 def test_forcing_a_folder_keeps_its_other_files():

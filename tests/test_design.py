@@ -12,6 +12,8 @@ import eesgen
 from eesgen.cells import rules
 from eesgen.generator.model import load_generator
 from eesgen.records.shipped import MODELS
+from eesgen.search import loop
+from eesgen.search.trial import attempt
 
 BOARD = {"substrate": "RO4003C:0.203mm"}
 FILTER = {"stopbands": "27.5-28.5GHz:20dB", "passbands": "37-40GHz:1.5dB", **BOARD}
@@ -212,3 +214,40 @@ def test_design_needs_no_torch():
         "print('torch' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"
+
+
+@pytest.fixture
+def interrupted(monkeypatch):
+    """The arguments of a search that has stopped halfway, in `out.h5.partial`."""
+
+    def stop(done, total, status):
+        if done >= 48:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr("eesgen.search.journal.SAVE_SECONDS", 0)
+    eesgen.sample(n=20_000, seed=0, output="known.h5")
+    request = {"stopbands": "28GHz:10dB", "substrate": ["FR4:0.2mm"], "max_fill": 0.6, "n": 2}
+    request |= {"budget": 96, "known": Path("known.h5"), "workers": 1}
+    with pytest.raises(KeyboardInterrupt):
+        eesgen.design(**request, output="out.h5", progress=stop)
+    return request
+
+
+def test_a_resumed_search_solves_only_the_rest_and_ends_alike(interrupted, run, monkeypatch):
+    damaged = next(Path("out.h5.partial").glob("solves-*"))
+    damaged.write_bytes(damaged.read_bytes()[:-5])
+    attempts = []
+    monkeypatch.setattr(loop, "attempt", lambda *a: attempts.append(a) or attempt(*a))
+    assert run("design --resume -o out.h5 --workers 1").status == 0
+    assert len(attempts) == 96 - 48 + 1 and not Path("out.h5.partial").exists()
+    resumed = eesgen.load("out.h5")
+    whole = eesgen.design(**interrupted, seed=resumed.attributes["seed"])
+    assert all(np.array_equal(resumed.column(name), whole.column(name)) for name in whole.columns)
+
+
+def test_an_unfinished_search_is_neither_changed_nor_overwritten(interrupted, refused):
+    for change in ("--stop 28GHz:11dB", "--budget 97", "--substrate FR4:1mm", "--no-islands"):
+        assert "other settings" in refused(f"design --resume -o out.h5 {change}")
+    assert "--resume" in refused("design --stop 28GHz:10dB -o out.h5")
+    assert "no training" in refused("train --resume -o out.h5")
+    assert "no simulation" in refused("simulate known.h5 --resume -o out.h5")

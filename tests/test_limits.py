@@ -4,6 +4,7 @@ import json
 import resource
 import subprocess
 import sys
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -17,7 +18,13 @@ TOO_LARGE = [
     "sample --size 1001 --model uniform",
     "sample --size 19 --class band-stop -n 1000000",
     "sample --known vast.h5",
+    "sample --known billion.h5",
     "show vast.h5",
+    "show one-chunk.h5",
+    "attach billion.h5 --labels labels.csv",
+    f"simulate billion.h5 {PHYSICS} --points 20000",
+    f"simulate past-the-cap.npy {PHYSICS}",
+    "export billion.h5 --period 4mm --format dxf --select 0-999999999",
     "show few.h5 --select 0-99999999999",
     f"simulate few.h5 {PHYSICS} --points 1000000000",
     "simulate few.h5 --period 1000mm --freq 1-50THz",
@@ -36,13 +43,23 @@ print(json.dumps({words: main(words.split()) for words in sys.argv[1:]}))
 """
 
 
+def claim(name, count, chunk):
+    """A small file that says that it holds many designs."""
+    with h5py.File(name, "w") as file:
+        file.attrs.update(format="eesgen", format_version=1)
+        for column, row in (("patterns", (9, 9)), ("class", ())):
+            file.create_dataset(column, (count, *row), np.uint8, chunks=(chunk, *row))
+
+
 def test_each_limit_holds_under_a_memory_cap():
     eesgen.sample(n=3, seed=0, output="few.h5")
-    np.save("wide.npy", np.random.default_rng(0).integers(2, size=(200, 200), dtype=np.uint8))
-    with h5py.File("vast.h5", "w") as file:
-        file.attrs.update(format="eesgen", format_version=1)
-        for name, row in (("patterns", (9, 9)), ("class", ())):
-            file.create_dataset(name, (10**12, *row), np.uint8, chunks=(1, *row))
+    pixels = np.random.default_rng(0).integers(2, size=(200, 200), dtype=np.uint8)
+    np.save("wide.npy", pixels)
+    np.save("past-the-cap.npy", pixels[:64, :64])
+    Path("labels.csv").write_text("9:0x0,empty")
+    claim("vast.h5", 10**12, chunk=1)
+    claim("billion.h5", 10**9, chunk=1)
+    claim("one-chunk.h5", 4 * 10**7, chunk=4 * 10**7)
     finished = subprocess.run(
         [sys.executable, "-c", PROGRAM, *TOO_LARGE],
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30)),

@@ -94,7 +94,7 @@ def test_a_trial_finds_the_period_that_centres_its_curve():
 def test_changes_to_the_best_beat_random_cells():
     goal, random = Goal(FILTER, REFERENCE_STACK, period_m=4.5e-3), np.random.default_rng(0)
     search = Search(goal, [[random_offers(goal, random)]], CodeSet(), random)
-    trials = [t for found in search.rounds(lambda tasks: (t() for t in tasks), 320) for t in found]
+    trials = [t for found in search.rounds(lambda tasks: [t() for t in tasks], 320) for t in found]
     assert len({trial.candidate.code for trial in trials}) == search.solves == 320
     best = sorted(trials, key=lambda trial: -trial.score)[:10]
     assert sum(trial.candidate.source == Source.SEARCH for trial in best) >= 8

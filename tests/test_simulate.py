@@ -5,6 +5,7 @@ import sys
 import time
 from pathlib import Path
 
+import h5py
 import numpy as np
 import psutil
 import pytest
@@ -63,6 +64,37 @@ def test_the_command_stores_the_solvers_result_with_the_designs(run, cells):
     np.testing.assert_array_equal(batch.codes, cells.codes)
     assert Stack.from_dict(batch.attributes["stack"]) == REFERENCE_STACK
     assert names_here() == ["cells-simulated.h5", "cells.h5"]
+
+
+def test_the_users_own_datasets_survive_even_in_place(cells):
+    with h5py.File("cells.h5", "r+") as file:
+        file["mine/weights"] = np.arange(6)
+        file["patterns"].attrs["drawn by"] = "me"
+    eesgen.simulate("cells.h5", **PHYSICS, points=3, output="cells.h5", force=True)
+    with h5py.File("cells.h5") as file:
+        assert file["mine/weights"][:].tolist() == list(range(6))
+        assert file["patterns"].attrs["drawn by"] == "me"
+
+
+@pytest.mark.parametrize(
+    "command", ["simulate cells.h5 " + OPTIONS, "attach cells.h5 --labels l.csv"]
+)
+def test_carrying_datasets_over_reads_no_other_file(cells, run, command):
+    secret = b"confidential" * 4
+    Path("secret.bin").write_bytes(secret)
+    Path("l.csv").write_text(f"9:{cells.codes[0]:#x},good")
+    with h5py.File("secret.h5", "w") as file:
+        file["data"] = np.frombuffer(secret, np.uint8)
+    with h5py.File("cells.h5", "r+") as file:
+        file["linked"] = file.create_group("deep")["linked"] = h5py.ExternalLink(
+            "secret.h5", "data"
+        )
+        file.create_dataset("stored", (48,), np.uint8, external=[("secret.bin", 0, 48)])
+        layout = h5py.VirtualLayout((48,), np.uint8)
+        layout[:] = h5py.VirtualSource("secret.h5", "data", (48,))
+        file.create_virtual_dataset("virtual", layout)
+    assert run(f"{command} -o out.h5").status == 0
+    assert secret not in Path("out.h5").read_bytes()
 
 
 def test_the_function_writes_nothing_unasked():

@@ -48,3 +48,14 @@ def test_newer_checkpoint_is_refused_by_name(refused):
     shutil.copytree(STORED / "unfinished-training", "run.partial")
     torch.save({"format_version": 2}, "run.partial/checkpoint.pt")
     assert "format version 2" in refused("train --resume -o run")
+
+
+def test_unfinished_simulation():
+    shutil.copytree(STORED / "unfinished-simulation", "out.h5.partial")
+    done = []
+    resumed = eesgen.simulate(
+        STORED / "batch.h5", output="out.h5", resume=True, progress=lambda n, *_: done.append(n)
+    )
+    assert done == [2, 3]
+    # A later solver may differ within the tolerance of its sweep.
+    assert np.allclose(resumed.s, eesgen.simulate(resumed).s, atol=1e-3)

@@ -9,15 +9,17 @@ import numpy as np
 from eesgen.api import physics
 from eesgen.api.attach_results import Report, with_results
 from eesgen.api.inputs import Designs, load
-from eesgen.errors import BadInput, Unmet
-from eesgen.files import PathLike, atomic_file, check_output
-from eesgen.formats.hdf5 import has_geometry, read_batch, write_batch
+from eesgen.errors import BadInput, Unmet, check_range
+from eesgen.files import PathLike, check_output
+from eesgen.formats.hdf5 import batch_writer, has_geometry, read_batch, write_batch
 from eesgen.formats.hdf5_extras import carry_over
 from eesgen.formats.label_table import read_labels
 from eesgen.formats.names import rows_named
 from eesgen.records.batch import Batch
 from eesgen.records.labels import UNLABELLED
 from eesgen.records.progress import Progress, silent
+
+MAX_DESIGNS = 100_000_000
 
 # eesgen's own estimates never share a column with what the user found: they move to a group.
 _ESTIMATES = {
@@ -61,6 +63,7 @@ def attach(
     if output is not None:
         check_output(output, force)
     given = load(designs, invert=invert)
+    check_range("The number of designs to attach to", len(given), 0, MAX_DESIGNS)
     batch = physics.with_setup(
         given, period, substrate, superstrate, ground, sheet_resistance, corners, theta, phi
     )
@@ -87,13 +90,13 @@ def attach(
     batch = batch.with_attributes(attachment=report | {"set_aside": set_aside})
     if output is not None:
         groups = {group: (*_ESTIMATES[group], *_SETUP) for group in set_aside}
-        with atomic_file(output, force) as scratch, tempfile.TemporaryDirectory() as folder:
-            lean = given.path is not None and not has_geometry(given.path)
-            write_batch(batch, scratch, force=True, lean=lean)
+        lean = given.path is not None and not has_geometry(given.path)
+        with batch_writer(output, force, lean) as writer, tempfile.TemporaryDirectory() as folder:
+            writer.append(batch)
             source = given.path or Path(folder, "given.h5")
             if given.path is None:
                 write_batch(given, source, lean=True)
-            carry_over(source, scratch, groups)
+            carry_over(source, writer.file, groups)
         batch = read_batch(output)
     if unreadable := report.get("results", {}).get("unreadable"):
         raise Unmet(f"{len(unreadable):,} result(s) could not be read, and were left out.", batch)

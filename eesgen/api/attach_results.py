@@ -46,7 +46,7 @@ def with_results(
     }
     had = np.zeros(len(batch), bool)
     if earlier_hz is not None:
-        pieces = batch.only("s_real").chunks(2**22 // len(earlier_hz) // port_count**2 + 1)
+        pieces = batch.only("s_real").pieces()
         had = np.concatenate([np.isfinite(p.column("s_real")).any(axis=(1, 2, 3)) for p in pieces])
     report |= {"matched": len(new), "replaced": int(had[list(new)].sum())}
     had[list(new)] = True

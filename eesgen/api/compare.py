@@ -1,7 +1,6 @@
 """`compare`: methods × seeds on one data set, with the same budget each."""
 
 from collections.abc import Iterable, Mapping
-from contextlib import nullcontext
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -101,11 +100,7 @@ def compare(
     }
     first_request = stored or replace(request, seed=seed).to_json()
     run_settings = record | {"device": chosen_device.type, "request": first_request}
-    with (
-        nullcontext()
-        if output is None
-        else resumable(output, run_settings, resume, force) as folder
-    ):
+    with resumable(output, run_settings, resume, force) as folder:
         runs = run_entries(entries, training_set, chosen_device, together, folder, progress)
         summary = summarise(runs)
         measured = {name for row in summary.values() for name in row["figures"]}

@@ -1,23 +1,21 @@
 """`design`: from a frequency spec to designs that the solver has checked."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, replace
+import json
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from eesgen.api import physics
-from eesgen.api.inputs import Designs
+from eesgen.api.design_result import details, stored_spec, with_curves, write_with_plot
+from eesgen.api.inputs import Designs, as_list, stored_path, stored_paths
 from eesgen.api.known import known_codes
-from eesgen.api.simulate import simulate
 from eesgen.cells import octant
 from eesgen.cells.geometry import corner_rule
 from eesgen.cells.space import space_size
 from eesgen.errors import BadInput, Unmet, check_range
-from eesgen.files import PathLike, atomic_file, check_output, free_name
-from eesgen.formats.hdf5 import write_batch
+from eesgen.files import PathLike, check_output, resumable, stored_request
 from eesgen.generator.metadata import CELL_OUTPUTS
 from eesgen.generator.model import Generator, load_generator
 from eesgen.records.batch import Batch
@@ -29,18 +27,20 @@ from eesgen.records.stack import NORMAL
 from eesgen.sampling.manufacture import Manufacture
 from eesgen.sampling.wishes import RESPONSE_METADATA
 from eesgen.search import proposers
-from eesgen.search.finalists import Finalist, Tolerances, choose_finalists, worst_margins_db
+from eesgen.search.finalists import Tolerances, choose_finalists, worst_margins_db
 from eesgen.search.goal import Goal
+from eesgen.search.journal import InOrder, Journal
 from eesgen.search.loop import Search, round_size
 from eesgen.search.margins import accuracy_at
 from eesgen.search.trial import most_solves
 from eesgen.simulation.workers import open_workers
-from eesgen.solver.limits import Demand, estimate_demand, require_memory
+from eesgen.solver.limits import Demand, check_demand, estimate_demand
 from eesgen.units import parse_length
 
 MAX_DESIGNS = 100
 MAX_BUDGET = 100_000
-MOST_DRAWN = 8
+# These may differ when a search is resumed.
+_WHERE_AND_HOW = ("workers", "scheduler", "lean", "output", "force", "resume", "progress")
 
 Bands = str | Iterable[str]
 
@@ -75,6 +75,7 @@ def design(
     lean: bool = False,
     output: PathLike | None = None,
     force: bool = False,
+    resume: bool = False,
     progress: Progress = silent,
 ) -> Batch:
     """`n` distinct designs that meet the spec, best first, with their curves and `margin_db`.
@@ -83,10 +84,16 @@ def design(
     percent. `attributes["search"]["designs"]` of the result has each design's margin in every
     band and at the tolerances. With `output`, a plot is written beside it. If fewer than `n` meet
     the spec, `Unmet` is raised, and its `result` holds them followed by the closest misses.
+    With `resume`, an argument left at its default is that of the unfinished search.
     """
+    arguments = dict(locals())
     if output is not None:
         check_output(output, force)
+    first_request = stored_request(output, "search", arguments) if resume else None
+    if left_out := _left_out(arguments, first_request or {}):
+        return design(**(arguments | left_out))
     check_range("-n", n, 1, MAX_DESIGNS)
+    known = as_list(known)
     seed, tolerances = resolve_seed(seed), Tolerances(permittivity_tolerance, thickness_tolerance)
     spec = _spec(stop=stopbands, reflect=reflect, absorb=absorb, **{"pass": passbands})
     generator = _generator(model, size)
@@ -108,33 +115,37 @@ def design(
     check_range(f"--budget for {n} designs", budget, n * most_solves(goal), MAX_BUDGET)
     extremes, demand = tolerances.extremes(goal.stack), _demand(goal)
     if scheduler is None:
-        require_memory(demand)
+        check_demand(demand)
     search = start_search(goal, generator, model is None, known, seed, n)
 
-    with open_workers(workers, scheduler, demand.bytes, most=round_size(goal, budget)) as run:
-        progress(0, budget, "")
-        for _ in search.rounds(run, budget):
-            hits = sum(trial.score >= 0 for trial in search.best.values())
-            progress(search.solves, budget, f"{hits} promising")
-        if not search.best:
-            raise Unmet(
-                "Found no cell that is new and can be made. "
-                "Relax --min-feature or the other rules, or try another --size."
-            )
-        finalists, checked = choose_finalists(goal, search.best.values(), n, run, progress)
-        progress(0, len(finalists), "checking the tolerances")
-        at_extremes_db = worst_margins_db(goal, [f.candidate for f in finalists], extremes, run)
+    described = {"seed": seed, "spec": stored_spec(goal, tolerances)}
+    described |= {"model_sha256": generator.sha256} if generator else {}
+    request = _stored_form(arguments | {"seed": seed, "known": known})
+    settings = {
+        **{name: request[name] for name in ("n", "budget", "known", "model")},
+        **described,
+        "stack": goal.stack.to_dict(),
+        "size": goal.size,
+        "period": goal.period_m,
+        "corners": goal.corners,
+        "request": first_request or request,
+    }
 
-    met = sum(finalist.margin_db >= 0 for finalist in finalists)
-    counts = {"requested": n, "met": met, "solves": search.solves, "checked": checked}
-    batch = _with_curves(goal, finalists, workers, scheduler).with_attributes(
-        seed=seed,
-        spec=_stored_spec(goal, tolerances),
-        search={**counts, "designs": _details(goal, finalists, at_extremes_db)},
-        **({"model_sha256": generator.sha256} if generator else {}),
-    )
-    if output is not None:
-        batch = _write(batch, spec, Path(output), force, lean)
+    with resumable(output, settings, resume, force) as folder:
+        with open_workers(workers, scheduler, demand.bytes, most=round_size(goal, budget)) as run:
+            solved = Journal(run, folder).in_order
+            _search(search, solved, budget, progress)
+            finalists, checked = choose_finalists(goal, search.best.values(), n, solved, progress)
+            progress(0, len(finalists), "checking the tolerances")
+            candidates = [finalist.candidate for finalist in finalists]
+            at_extremes_db = worst_margins_db(goal, candidates, extremes, solved)
+        met = sum(finalist.margin_db >= 0 for finalist in finalists)
+        counts = {"requested": n, "met": met, "solves": search.solves, "checked": checked}
+        batch = with_curves(goal, finalists, workers, scheduler).with_attributes(
+            **described, search={**counts, "designs": details(goal, finalists, at_extremes_db)}
+        )
+        if output is not None:
+            batch = write_with_plot(batch, spec, Path(output), force, lean)
     if met < n:
         raise Unmet(
             f"{f'Only {met} of the {n} designs' if met else 'No design'} met the spec; a negative "
@@ -166,6 +177,38 @@ def start_search(
         first.append(proposers.table_offers(goal))
     later = [[proposers.random_offers(goal, random, coarse)] for coarse in (False, True)]
     return Search(goal, [first, *later], excluded, random, wanted)
+
+
+def _search(search: Search, solved: InOrder, budget: int, progress: Progress) -> None:
+    progress(0, budget, "")
+    for _ in search.rounds(solved, budget):
+        hits = sum(trial.score >= 0 for trial in search.best.values())
+        progress(search.solves, budget, f"{hits} promising")
+    if not search.best:
+        raise Unmet(
+            "Found no cell that is new and can be made. "
+            "Relax --min-feature or the other rules, or try another --size."
+        )
+
+
+def _stored_form(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """As JSON, and None for what only Python can pass, which a resuming caller passes again."""
+    request = {name: value for name, value in arguments.items() if name not in _WHERE_AND_HOW}
+    request["known"] = stored_paths(request["known"])
+    request["model"] = stored_path(request["model"])
+    return dict(json.loads(json.dumps(request, default=lambda _: None)))
+
+
+def _left_out(arguments: Mapping[str, Any], first_request: Mapping[str, Any]) -> dict[str, Any]:
+    """The first request's values where it had its own, and this one has the default."""
+    defaults = design.__kwdefaults__ or {}
+    return {
+        name: value
+        for name, value in first_request.items()
+        if value not in (None, [], defaults[name])
+        and isinstance(arguments[name], Hashable)
+        and arguments[name] == defaults[name]
+    }
 
 
 def _spec(**texts: Bands) -> Spec:
@@ -203,66 +246,3 @@ def _demand(goal: Goal) -> Demand:
         )
         for one in (NORMAL, goal.incidences[-1])
     )
-
-
-def _with_curves(
-    goal: Goal, finalists: Sequence[Finalist], workers: int | None, scheduler: str | None
-) -> Batch:
-    candidates = [finalist.candidate for finalist in finalists]
-    codes = np.array([candidate.code for candidate in candidates], np.uint64)
-    batch = Batch.from_codes(codes, goal.size, corners=goal.corners).with_columns(
-        {
-            "source": np.array([candidate.source for candidate in candidates], np.uint8),
-            "period_m": np.array([candidate.period_m for candidate in candidates]),
-        }
-    )
-    batch = replace(batch, frequency_hz=goal.shown_hz).with_attributes(stack=goal.stack.to_dict())
-    margins_db = np.array([finalist.margin_db for finalist in finalists], np.float32)
-    simulated = simulate(batch, accuracy="fine", workers=workers, scheduler=scheduler)
-    return simulated.with_columns({"margin_db": margins_db})
-
-
-def _details(
-    goal: Goal, finalists: Sequence[Finalist], at_extremes_db: NDArray[np.float64]
-) -> dict[str, Any]:
-    """By code, so that they still fit a slice of the batch."""
-    return {
-        octant.code_to_text(finalist.candidate.code, goal.size): {
-            "band_margins_db": finalist.band_margins_db.tolist(),
-            "tolerance_margin_db": min(finalist.margin_db, float(margins_db.min())),
-        }
-        for finalist, margins_db in zip(finalists, at_extremes_db, strict=True)
-    }
-
-
-def _stored_spec(goal: Goal, tolerances: Tolerances) -> dict[str, Any]:
-    return {
-        "bands": [asdict(band) for band in goal.spec.bands],
-        "max_theta_deg": goal.max_theta_deg,
-        "checked_at": [
-            {**incidence.to_dict(), "accuracy": accuracy_at(goal, incidence)}
-            for incidence in goal.incidences
-        ],
-        "manufacture": asdict(goal.manufacture),
-        "tolerances_percent": asdict(tolerances),
-    }
-
-
-def _write(batch: Batch, spec: Spec, output: Path, force: bool, lean: bool) -> Batch:
-    from eesgen.api.show import captions
-    from eesgen.formats.sheet import save_picture
-    from eesgen.formats.spec_plot import spec_picture
-
-    plot = output.with_name(f"{output.stem}-plot.png")
-    plot = plot if force else free_name(plot)
-    named = batch.with_attributes(search={**batch.attributes["search"], "plot": plot.name})
-    written, shown = write_batch(named, output, force, lean), batch[:MOST_DRAWN]
-    titles = [
-        caption.partition("\n")[0] + ("  MISSED" if margin_db < 0 else "")
-        for caption, margin_db in zip(
-            captions(shown, range(len(shown))), shown.column("margin_db"), strict=True
-        )
-    ]
-    with atomic_file(plot, force) as scratch:
-        save_picture(spec_picture(shown, titles, spec), scratch)
-    return written

@@ -70,6 +70,17 @@ def as_list(sources: Designs | Iterable[Designs]) -> list[Designs]:
     return list(sources)
 
 
+def stored_path(source: object) -> str | None:
+    """Absolute, so that a run resumes from any folder. None for what is in memory."""
+    if not isinstance(source, str | os.PathLike):
+        return None
+    return str(Path(source).absolute() if Path(source).exists() else source)
+
+
+def stored_paths(sources: Iterable[Designs]) -> list[str]:
+    return list(filter(None, map(stored_path, sources)))
+
+
 def files_under(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
     """At any depth, with `cell2` before `cell10`; hidden files and unfinished work are left out."""
 

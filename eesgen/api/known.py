@@ -7,9 +7,8 @@ from pathlib import Path
 from eesgen.api.inputs import Designs, as_list, load_each
 from eesgen.cells import octant
 from eesgen.errors import BadInput
+from eesgen.memory import require_memory
 from eesgen.sampling.code_set import CodeSet
-
-_PIXELS_AT_ONCE = 1 << 24
 
 
 def known_codes(known: Designs | Iterable[Designs], size: int) -> CodeSet:
@@ -22,10 +21,14 @@ def known_codes(known: Designs | Iterable[Designs], size: int) -> CodeSet:
     for batch in load_each([*as_list(known), *standing]):
         if batch.size != size:
             continue
+        # The codes are read, merged and sorted.
+        require_memory(
+            3 * 8 * len(batch), f"knowing {batch.path or 'a batch'}", "Name fewer designs."
+        )
         if "codes" in batch.columns:
             codes.add(batch.codes)
             continue
-        for piece in batch.only().chunks(_PIXELS_AT_ONCE // size**2):
+        for piece in batch.only().pieces():
             encoded, symmetric = octant.encode(piece.patterns)
             codes.add(encoded[symmetric])
     return codes

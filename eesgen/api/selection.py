@@ -6,9 +6,11 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from eesgen.errors import BadInput
+from eesgen.errors import BadInput, check_range
 
 Selection = str | int | Iterable[int] | None
+
+MAX_SELECTED = 10_000_000
 
 
 def selected_rows(select: Selection, count: int) -> NDArray[np.intp]:
@@ -27,6 +29,8 @@ def selected_rows(select: Selection, count: int) -> NDArray[np.intp]:
                 f"--select asks for design {first if first < 0 else last}, "
                 f"but the designs are numbered 0 to {count - 1}."
             )
+    named = sum(last - first + 1 for first, last in spans)
+    check_range("The number of designs in --select", named, 1, MAX_SELECTED)
     rows = np.concatenate([np.arange(first, last + 1) for first, last in spans])
     return rows[np.sort(np.unique(rows, return_index=True)[1])]
 

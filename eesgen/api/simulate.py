@@ -1,8 +1,10 @@
 """`simulate`: the S-parameters of every design in a batch."""
 
+import shutil
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,13 +14,15 @@ from eesgen.api import physics
 from eesgen.api.inputs import Designs, load
 from eesgen.api.selection import Selection, selected_rows
 from eesgen.errors import BadInput, choose
-from eesgen.files import PathLike, check_output, resumable, stored_settings
+from eesgen.files import PathLike, check_output, other_work, resumable, stored_settings
 from eesgen.formats.hdf5 import batch_writer, has_geometry, read_batch
+from eesgen.formats.hdf5_extras import carry_over
+from eesgen.memory import require_memory
 from eesgen.records.batch import Batch, concatenate
 from eesgen.records.progress import Progress, silent
 from eesgen.simulation.pieces import load_piece, missing_pieces, save_piece, solve_pieces
 from eesgen.simulation.plan import Plan, Settings, plan_pieces
-from eesgen.solver.limits import REFINEMENTS, require_memory
+from eesgen.solver.limits import REFINEMENTS, check_demand
 from eesgen.solver.onsets import grating_lobe_hz, trapped_order
 
 MAX_BYTES_IN_MEMORY = 2 * 10**9
@@ -26,6 +30,7 @@ MAX_BYTES_IN_MEMORY = 2 * 10**9
 # They describe an earlier response.
 _STALE_COLUMNS = ("s_real", "s_imag", "refinement_change", "margin_db")
 _STALE_ATTRIBUTES = ("results_attached", "spec", "search")
+_STALE_GROUPS = ("simulated",)
 
 
 def simulate(
@@ -61,15 +66,14 @@ def simulate(
     """
     if output is not None:
         check_output(output, force)
-    elif resume:
-        raise BadInput("--resume needs the -o of the unfinished run.")
+    run = stored_settings(output) if resume else None
     given = load(designs, invert=invert)
     lean = lean or (given.path is not None and not has_geometry(given.path))
     if select is not None:
         given = given[selected_rows(select, len(given))]
     if not len(given):
         raise BadInput("The batch has no designs to simulate.")
-    batch = _with_settings_of_run(given, output) if resume and output is not None else given
+    batch = given if run is None else _with_settings_of_run(given, run, output)
     batch = physics.resolve_geometry(batch, period, corners)
     settings = Settings(
         physics.resolve_stack(
@@ -85,9 +89,14 @@ def simulate(
             "accuracy", str(accuracy or batch.attributes.get("accuracy", "standard")), REFINEMENTS
         ),
     )
-    plan = plan_pieces(batch, settings)
+    if not resume:
+        # Before the plan reads every design, with the fewest ports that they can have.
+        _check_room(len(batch), settings, 2, output)
+    plan = plan_pieces(batch, settings, (run or {}).get("designs_in_a_piece"))
+    if not resume:
+        _check_room(len(batch), settings, plan.ports, output)
     if scheduler is None:
-        require_memory(plan.demand)
+        check_demand(plan.demand)
     batch = _described(batch, given, settings, plan)
     solved = partial(
         solve_pieces, batch, settings, plan, workers=workers, scheduler=scheduler, progress=progress
@@ -97,15 +106,18 @@ def simulate(
         return batch[start : start + plan.pieces.step]
 
     if output is None:
-        _check_fits_in_memory(batch, settings, plan)
         results = dict(solved(plan.pieces))
         return concatenate([piece(start).with_columns(results[start]) for start in plan.pieces])
-    with resumable(output, _settings_of_run(batch, settings, plan), resume, force) as folder:
+    with resumable(output, _settings_of_run(batch, settings, plan, run), resume, force) as folder:
+        assert folder is not None
         for start, columns in solved(missing_pieces(folder, plan)):
             save_piece(folder, start, columns)
         with batch_writer(output, force, lean) as writer:
             for start in plan.pieces:
                 writer.append(piece(start).with_columns(load_piece(folder, start)))
+            # A selection has no path, and no way to tell which of those datasets go by design.
+            if given.path is not None:
+                carry_over(given.path, writer.file, leave_out=_STALE_GROUPS)
     return read_batch(output)
 
 
@@ -135,11 +147,14 @@ def _stored_attributes(settings: Settings) -> Mapping[str, Any]:
     }
 
 
-def _settings_of_run(batch: Batch, settings: Settings, plan: Plan) -> Mapping[str, Any]:
+def _settings_of_run(
+    batch: Batch, settings: Settings, plan: Plan, run: Mapping[str, Any] | None
+) -> Mapping[str, Any]:
     shortest_m, longest_m = plan.periods_m
     return {
         **_stored_attributes(settings),
-        "eesgen_version": __version__,
+        # What an earlier release began, this one may finish.
+        "eesgen_version": (run or {}).get("eesgen_version", __version__),
         "designs": plan.sha256,
         "designs_in_a_piece": plan.pieces.step,
         "corners": batch.corners,
@@ -148,21 +163,26 @@ def _settings_of_run(batch: Batch, settings: Settings, plan: Plan) -> Mapping[st
     }
 
 
-def _with_settings_of_run(batch: Batch, output: PathLike) -> Batch:
-    run = stored_settings(output)
-    try:
-        batch = physics.resolve_geometry(batch, run["period"], run["corners"])
-        return replace(batch, frequency_hz=np.array(run["frequency_hz"], float)).with_attributes(
-            stack=run["stack"], incidence=run["incidence"], accuracy=run["accuracy"]
-        )
-    except KeyError:
-        raise BadInput(f"The unfinished work on {output} is no simulation. Check -o.") from None
+def _with_settings_of_run(batch: Batch, run: Mapping[str, Any], output: PathLike | None) -> Batch:
+    if not run.keys() >= {"period", "corners", "frequency_hz", "stack", "incidence", "accuracy"}:
+        raise other_work(output, "simulation")
+    batch = physics.resolve_geometry(batch, run["period"], run["corners"])
+    return replace(batch, frequency_hz=np.array(run["frequency_hz"], float)).with_attributes(
+        stack=run["stack"], incidence=run["incidence"], accuracy=run["accuracy"]
+    )
 
 
-def _check_fits_in_memory(batch: Batch, settings: Settings, plan: Plan) -> None:
-    size = 8 * len(batch) * len(settings.frequency_hz) * plan.ports**2
-    if size > MAX_BYTES_IN_MEMORY:
+def _check_room(count: int, settings: Settings, ports: int, output: PathLike | None) -> None:
+    size = 8 * count * len(settings.frequency_hz) * ports**2
+    need = f"The results would take {size / 1e9:,.1f} GB"
+    if output is None:
+        if size > MAX_BYTES_IN_MEMORY:
+            most = f"at most {MAX_BYTES_IN_MEMORY / 1e9:g} GB are returned in memory"
+            raise BadInput(f"{need}, and {most}. Give output=.")
+        # The pieces, and the batch that joins them.
+        require_memory(2 * size, "the result", "Give output=.")
+    elif size > (free := shutil.disk_usage(Path(output).absolute().parent).free):
         raise BadInput(
-            f"The results would take {size / 1e9:,.1f} GB, and at most "
-            f"{MAX_BYTES_IN_MEMORY / 1e9:g} GB are returned in memory. Give output=."
+            f"{need}, and the disk has {free / 1e9:,.1f} GB free. "
+            "Name another place with -o, or --select fewer."
         )

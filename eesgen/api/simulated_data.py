@@ -18,7 +18,6 @@ from eesgen.sampling.wishes import WISH_HZ
 
 MAX_SOLVED = 2**15
 MIN_SIMULATED, MAX_SIMULATED = 16, 500_000
-_VALUES_AT_ONCE = 1 << 20
 
 
 def categorised_cells(
@@ -69,7 +68,7 @@ def _sheets_of_batch(batch: Batch, corners: str) -> Sheets:
         )
     stack, order = resolve_stack(batch), np.argsort(batch.frequency_hz)
     frequency_hz, out, pieces = batch.frequency_hz[order], 0 if stack.ground else 1, []
-    for piece in batch.chunks(_VALUES_AT_ONCE // len(order) + 1):
+    for piece in batch.pieces():
         s, periods_m = piece.s[:, order, out, 0], piece.column("period_m")
         sheets = np.zeros((len(WISH_HZ), len(piece)), np.complex64)
         for period_m in np.unique(periods_m):

@@ -1,15 +1,13 @@
 """What `train` and `compare` are asked to do, and how that is kept for `--resume`."""
 
-import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from importlib.util import find_spec
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from eesgen.api.inputs import Designs
+from eesgen.api.inputs import Designs, stored_path, stored_paths
 from eesgen.errors import BadInput
-from eesgen.files import PathLike, stored_settings
+from eesgen.files import PathLike, stored_request, stored_settings
 from eesgen.training.recipe import Recipe
 
 if TYPE_CHECKING:
@@ -45,28 +43,16 @@ class Request:
     settings: Mapping[str, Any] = field(default_factory=dict)
 
     def to_json(self) -> dict[str, Any]:
-        """With absolute paths, so that the run resumes from any folder."""
-
-        def absolute(source: object) -> str | None:
-            if not isinstance(source, str | os.PathLike):
-                return None
-            return str(Path(source).absolute() if Path(source).exists() else source)
-
         return vars(self) | {
-            "data": self.data and [path for path in map(absolute, self.data) if path],
-            "data_dir": absolute(self.data_dir),
-            "init": absolute(self.init),
+            "data": self.data and stored_paths(self.data),
+            "data_dir": stored_path(self.data_dir),
+            "init": stored_path(self.init),
             "settings": dict(self.settings),
         }
 
     def resumed(self, output: PathLike | None) -> tuple["Request", dict[str, Any]]:
         """This request with its gaps filled from the unfinished run's, and that one as stored."""
-        if output is None:
-            raise BadInput("--resume needs the -o of the unfinished run.")
-        run = stored_settings(output)
-        stored = run.get("request")
-        if not isinstance(stored, dict) or stored.keys() - {each.name for each in fields(self)}:
-            raise BadInput(f"The unfinished work on {output} is no training. Check -o.")
+        run, stored = stored_settings(output), stored_request(output, "training", vars(self))
         given = {name: value for name, value in vars(self).items() if value is not None}
         # The whole recipe, so that a run outlives a change of the defaults.
         recipe = {each.name: run[each.name] for each in fields(Recipe) if each.name in run}

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from eesgen.cli import options, training_options
-from eesgen.cli.terminal import figure_text, print_table, progress_bar
+from eesgen.cli.terminal import figure_text, offering_resume, print_table, progress_bar
 from eesgen.files import free_name
 
 
@@ -49,7 +49,7 @@ def compare(
     from eesgen.api.training_request import parse_settings
 
     output = output or (None if resume else free_name("comparison"))
-    with progress_bar("Comparing") as progress:
+    with offering_resume(output), progress_bar("Comparing") as progress:
         report = compare(
             data=data or (),
             method=method or (),

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from eesgen.cli import manufacture, options, physics
-from eesgen.cli.terminal import print_table, progress_bar, reporting_unmet
+from eesgen.cli.terminal import offering_resume, print_table, progress_bar, reporting_unmet
 from eesgen.files import free_name
 from eesgen.records.stack import Stack
 from eesgen.units import format_frequency, format_length
@@ -68,6 +68,7 @@ def design(
     lean: options.Lean = False,
     output: options.Output = None,
     force: options.Force = False,
+    resume: options.Resume = False,
 ) -> None:
     """Find designs that meet a frequency spec on your stack, checked by the full-wave solver.
 
@@ -80,7 +81,12 @@ def design(
     """
     from eesgen.api.design import design
 
-    with reporting_unmet(_print_summary), progress_bar("Designing") as progress:
+    output = output or (None if resume else free_name("design.h5"))
+    with (
+        offering_resume(output),
+        reporting_unmet(_print_summary),
+        progress_bar("Designing") as progress,
+    ):
         batch = design(
             stopbands=stopbands or (),
             passbands=passbands or (),
@@ -108,8 +114,9 @@ def design(
             workers=workers,
             scheduler=scheduler,
             lean=lean,
-            output=output or free_name("design.h5"),
+            output=output,
             force=force,
+            resume=resume,
             progress=progress,
         )
     _print_summary(batch)

@@ -1,14 +1,12 @@
 """`eesgen simulate`."""
 
-import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from eesgen.cli import options, physics
-from eesgen.cli.terminal import progress_bar
-from eesgen.errors import Unmet
-from eesgen.files import free_name, partial_folder
+from eesgen.cli.terminal import offering_resume, progress_bar
+from eesgen.files import free_name
 from eesgen.records.stack import Incidence, Stack
 from eesgen.units import format_frequency, format_length
 
@@ -57,35 +55,30 @@ def simulate(
 
     if output is None and not resume:
         output = free_name(f"{file.stem or 'designs'}-simulated.h5")
-    try:
-        with progress_bar("Simulating") as progress:
-            batch = simulate(
-                file,
-                period=period,
-                substrate=substrate,
-                superstrate=superstrate,
-                ground=ground,
-                sheet_resistance=sheet_resistance,
-                corners=corners,
-                freq=freq,
-                points=points,
-                theta=theta,
-                phi=phi,
-                accuracy=accuracy,
-                select=select,
-                invert=invert,
-                workers=workers,
-                scheduler=scheduler,
-                lean=lean,
-                output=output,
-                force=force,
-                resume=resume,
-                progress=progress,
-            )
-    except (KeyboardInterrupt, Unmet):
-        if output is not None and partial_folder(output).exists():
-            print(f"Finished work is kept. Carry on with --resume -o {output}", file=sys.stderr)
-        raise
+    with offering_resume(output), progress_bar("Simulating") as progress:
+        batch = simulate(
+            file,
+            period=period,
+            substrate=substrate,
+            superstrate=superstrate,
+            ground=ground,
+            sheet_resistance=sheet_resistance,
+            corners=corners,
+            freq=freq,
+            points=points,
+            theta=theta,
+            phi=phi,
+            accuracy=accuracy,
+            select=select,
+            invert=invert,
+            workers=workers,
+            scheduler=scheduler,
+            lean=lean,
+            output=output,
+            force=force,
+            resume=resume,
+            progress=progress,
+        )
     _print_settings(batch)
     _print_findings(batch)
 

@@ -3,9 +3,11 @@
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from eesgen.errors import Unmet
+from eesgen.files import partial_folder
 from eesgen.records.progress import Progress, silent
 
 if TYPE_CHECKING:
@@ -47,6 +49,17 @@ def reporting_unmet(report: Callable[["Batch"], None]) -> Iterator[None]:
     except Unmet as unmet:
         if isinstance(unmet.result, Batch):
             report(unmet.result)
+        raise
+
+
+@contextmanager
+def offering_resume(output: Path | None) -> Iterator[None]:
+    """Says how to carry on, if a run that stops leaves finished work."""
+    try:
+        yield
+    except (KeyboardInterrupt, Unmet):
+        if output is not None and partial_folder(output).exists():
+            print(f"Finished work is kept. Carry on with --resume -o {output}", file=sys.stderr)
         raise
 
 

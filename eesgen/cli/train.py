@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from eesgen.cli import options, training_options
-from eesgen.cli.terminal import figure_text, print_table, progress_bar
+from eesgen.cli.terminal import figure_text, offering_resume, print_table, progress_bar
 from eesgen.files import free_name
 
 
@@ -52,7 +52,8 @@ def train(
     from eesgen.api.train import train
     from eesgen.api.training_request import parse_settings
 
-    with progress_bar("Training") as progress:
+    output = output or (None if resume else free_name("generator"))
+    with offering_resume(output), progress_bar("Training") as progress:
         trained = train(
             size=size,
             method=method,
@@ -71,7 +72,7 @@ def train(
             settings=parse_settings(settings),
             device=device,
             seed=seed,
-            output=output or (None if resume else free_name("generator")),
+            output=output,
             force=force,
             resume=resume,
             progress=progress,

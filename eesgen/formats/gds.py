@@ -1,5 +1,6 @@
 """GDSII in micrometres, on a grid of one nanometre."""
 
+import errno
 from pathlib import Path
 
 import gdstk
@@ -10,6 +11,7 @@ from eesgen.formats.panel import Panel
 
 METAL_LAYER, OUTLINE_LAYER = 1, 2
 _LARGEST_COORDINATE = 2**31 - 1
+_END_OF_LIBRARY = bytes([0, 4, 4, 0])
 
 
 def write_gds(path: Path, panel: Panel) -> None:
@@ -26,3 +28,6 @@ def write_gds(path: Path, panel: Panel) -> None:
     top.add(gdstk.Polygon((panel.nanometres(panel.outline) / 1e3).tolist(), OUTLINE_LAYER))
     # The most that fits a record whose length is read as a signed number.
     library.write_gds(path, max_points=4000)
+    # gdstk doesn't notice a write that fails.
+    if not path.read_bytes().endswith(_END_OF_LIBRARY):
+        raise OSError(errno.ENOSPC, "cut short")

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,8 +17,9 @@ from eesgen import __version__
 from eesgen.cells import octant
 from eesgen.cells.classes import CLASS_NAMES
 from eesgen.cells.geometry import CORNER_RULES
-from eesgen.errors import BadInput
+from eesgen.errors import BadInput, check_version
 from eesgen.files import PathLike, atomic_file
+from eesgen.memory import require_memory
 from eesgen.records.batch import COLUMN_TYPES, MAX_CELL_SIZE, Batch
 
 FORMAT_VERSION = 1
@@ -32,7 +33,7 @@ _HEADER = {
     "axes": "design, row, column; row 0 is the top, columns run along +x; 1 is metal",
 }
 _CHUNK_BYTES = 1 << 18
-_PIECE_BYTES = 1 << 23
+_VALUES_AT_ONCE = 1 << 21
 
 
 def write_batch(batch: Batch, output: PathLike, force: bool = False, lean: bool = False) -> Batch:
@@ -63,24 +64,22 @@ class BatchWriter:
 
     def __init__(self, file: h5py.File, lean: bool) -> None:
         self.attributes: dict[str, Any] = {}
-        self._file = file
+        self.file = file
         self._lean = lean
         self._columns: dict[str, _ColumnWriter] = {}
 
     def append(self, batch: Batch) -> None:
         self.attributes |= {"corners": batch.corners, **batch.attributes}
-        if batch.frequency_hz is not None and "frequency_hz" not in self._file:
-            self._file["frequency_hz"] = np.asarray(batch.frequency_hz, np.float64)
-        row_bytes = sum(4 * math.prod(column.shape[1:]) for column in batch.columns.values())
-        pieces: Iterable[Batch] = batch.chunks(_PIECE_BYTES // row_bytes + 1)
-        for piece in pieces if len(batch) else [batch]:
+        if batch.frequency_hz is not None and "frequency_hz" not in self.file:
+            self.file["frequency_hz"] = np.asarray(batch.frequency_hz, np.float64)
+        for piece in batch.pieces(_VALUES_AT_ONCE) if len(batch) else [batch]:
             arrays = {
                 name: np.asarray(piece.column(name), COLUMN_TYPES[name]) for name in piece.columns
             }
             if not self._lean:
                 arrays["geometry"] = piece.geometry
             self._columns = self._columns or {
-                name: _ColumnWriter(self._file, name, array) for name, array in arrays.items()
+                name: _ColumnWriter(self.file, name, array) for name, array in arrays.items()
             }
             for name, column in self._columns.items():
                 column.append(arrays[name])
@@ -90,7 +89,7 @@ class BatchWriter:
             column.flush()
         for name, value in {**self.attributes, **_HEADER}.items():
             if value is not None:
-                self._file.attrs[name] = _stored_form(value)
+                self.file.attrs[name] = _stored_form(value)
 
 
 class _ColumnWriter:
@@ -175,13 +174,16 @@ class _StoredColumn:
             if _identity(self.path) != self.identity:
                 raise BadInput(f"{self.path} changed since it was opened. Load it again.")
             dataset = file[self.name]
-            if isinstance(rows, slice) and (rows.step or 1) == 1:
+            wanted = range(self.shape[0])[rows] if isinstance(rows, slice) else rows
+            # HDF5 inflates a whole chunk for any row of it.
+            count = len(wanted) * math.prod(self.shape[1:]) + math.prod(dataset.chunks or ())
+            require_memory(
+                count * dataset.dtype.itemsize, f"/{self.name} of {self.path}", "Split the file."
+            )
+            if isinstance(wanted, range) and wanted.step == 1:
                 values = dataset[rows]
             else:
-                scattered = (
-                    np.arange(*rows.indices(self.shape[0])) if isinstance(rows, slice) else rows
-                )
-                values = _read_scattered(dataset, np.asarray(scattered))
+                values = _read_scattered(dataset, np.asarray(wanted, np.intp))
         highest = {"patterns": 1, "class": len(CLASS_NAMES) - 1}.get(self.name)
         if self.name == "codes" and values.dtype.kind == "f":
             raise BadInput(f"{self.path} is damaged: /codes must be whole numbers (uint64).")
@@ -224,11 +226,7 @@ def _check_header(path: Path, attributes: Mapping[str, Any]) -> None:
     version = attributes.get("format_version")
     if attributes.get("format") != "eesgen" or not isinstance(version, int | float):
         raise BadInput(f"{path} is an HDF5 file, but no eesgen batch.")
-    if version > FORMAT_VERSION:
-        raise BadInput(
-            f"{path} has format version {version}, and this eesgen reads up to "
-            f"{FORMAT_VERSION}. Upgrade eesgen."
-        )
+    check_version(path, version, FORMAT_VERSION)
     if attributes.get("corners", "open") not in CORNER_RULES:
         raise BadInput(f"{path} is damaged: its corner rule is neither open nor joined.")
 

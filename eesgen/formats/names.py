@@ -14,7 +14,6 @@ INDEX_FILE = "eesgen-index.csv"
 CURVES_SUFFIX = ".curves.csv"
 
 _NAME = re.compile(r"(?<![0-9])(\d{1,4})[:_](0x|h)([0-9a-f]{1,16})(?![0-9a-z])", re.IGNORECASE)
-_PIXELS_AT_ONCE = 1 << 24
 
 
 def design_names(patterns: Bits) -> list[str]:
@@ -55,7 +54,7 @@ def rows_named(batch: Batch, names: Iterable[str]) -> dict[str, list[int]]:
         rows = np.flatnonzero(np.isin(codes, np.array(sought, np.uint64))).tolist()
         held = zip(rows, (octant.code_to_text(codes[row], batch.size) for row in rows), strict=True)
     else:
-        pieces = batch.only().chunks(_PIXELS_AT_ONCE // batch.size**2)
+        pieces = batch.only().pieces()
         held = enumerate(name for piece in pieces for name in design_names(piece.patterns))
     found: dict[str, list[int]] = {}
     for row, name in held:

@@ -2,7 +2,8 @@
 
 import base64
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 from eesgen import __version__
 from eesgen.cells.geometry import corner_rule
 from eesgen.cells.octant import Codes
-from eesgen.errors import BadInput, choose
+from eesgen.errors import BadInput, check_version, choose
 
 FORMAT_VERSION = 1
 CELL_OUTPUTS = ("octant", "quadrant")
@@ -58,21 +59,11 @@ class Metadata:
 
     @classmethod
     def from_text(cls, text: Mapping[str, str], file_name: str) -> "Metadata":
-        try:
+        with _naming_damage(file_name):
             version = int(text["format_version"])
-            if version <= FORMAT_VERSION:
-                return cls._parse(text)
-        except KeyError as missing:
-            raise BadInput(
-                f"{file_name} is an ONNX file, but no eesgen generator: its metadata lacks "
-                f"{missing}. Use one that `eesgen train` wrote."
-            ) from None
-        except (ValueError, TypeError) as error:
-            raise BadInput(f"The metadata of {file_name} is damaged: {error}") from None
-        raise BadInput(
-            f"{file_name} has format version {version}, and this eesgen reads up to "
-            f"{FORMAT_VERSION}. Upgrade eesgen."
-        )
+        check_version(file_name, version, FORMAT_VERSION)
+        with _naming_damage(file_name):
+            return cls._parse(text)
 
     @classmethod
     def _parse(cls, text: Mapping[str, str]) -> "Metadata":
@@ -94,3 +85,16 @@ class Metadata:
             if codes == _WHOLE_SPACE
             else np.frombuffer(base64.b64decode(codes, validate=True), "<u8"),
         )
+
+
+@contextmanager
+def _naming_damage(file_name: str) -> Iterator[None]:
+    try:
+        yield
+    except KeyError as missing:
+        raise BadInput(
+            f"{file_name} is an ONNX file, but no eesgen generator: its metadata lacks "
+            f"{missing}. Use one that `eesgen train` wrote."
+        ) from None
+    except (ValueError, TypeError) as error:
+        raise BadInput(f"The metadata of {file_name} is damaged: {error}") from None

@@ -1,5 +1,6 @@
 """A batch of designs with everything known about them, in memory or on disk."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
@@ -109,6 +110,11 @@ class Batch:
         """The batch in pieces of at most `rows` designs, each read when it is reached."""
         return (self[start : start + rows] for start in range(0, len(self), rows))
 
+    def pieces(self, values: int = 1 << 22) -> Iterator["Batch"]:
+        """Chunks of about this many numbers in all, whatever the size of a design."""
+        each = sum(math.prod(column.shape[1:]) for column in self.columns.values())
+        return self.chunks(values // each + 1)
+
     def column(self, name: str) -> NDArray[Any]:
         """A whole column, read into memory."""
         if name not in self.columns:
@@ -129,7 +135,7 @@ class Batch:
         rule = corner_rule(corners)
         if rule == self.corners:
             return self
-        pieces = [classify(piece.patterns, rule) for piece in self.only("patterns").chunks(65536)]
+        pieces = [classify(piece.patterns, rule) for piece in self.only().pieces()]
         return self.with_columns({"class": np.concatenate(pieces)}).with_attributes(corners=rule)
 
     def only(self, *names: str) -> "Batch":

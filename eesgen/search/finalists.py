@@ -12,11 +12,10 @@ from eesgen.errors import check_range
 from eesgen.records.progress import Progress
 from eesgen.records.stack import Layer, Stack
 from eesgen.search.goal import Goal
+from eesgen.search.journal import InOrder
 from eesgen.search.loop import spread
 from eesgen.search.margins import band_margins_db
-from eesgen.search.tasks import in_order
 from eesgen.search.trial import Candidate, Trial
-from eesgen.simulation.workers import Runner
 
 _SPARE = 3
 _MOST_ROUNDS = 6
@@ -66,7 +65,7 @@ class Tolerances:
 
 
 def choose_finalists(
-    goal: Goal, trials: Iterable[Trial], wanted: int, run: Runner, progress: Progress
+    goal: Goal, trials: Iterable[Trial], wanted: int, solved: InOrder, progress: Progress
 ) -> tuple[list[Finalist], int]:
     """The best `wanted` by their checked margin, and how many were checked.
 
@@ -84,15 +83,17 @@ def choose_finalists(
             break
         candidates = [trial.candidate for trial in queue[len(checked) :][: lacking + _SPARE]]
         progress(len(checked), len(checked) + len(candidates), "checking on the fine mesh")
-        checked += map(Finalist, candidates, worst_margins_db(goal, candidates, [goal.stack], run))
+        checked += map(
+            Finalist, candidates, worst_margins_db(goal, candidates, [goal.stack], solved)
+        )
     return sorted(checked, key=lambda finalist: -finalist.margin_db)[:wanted], len(checked)
 
 
 def worst_margins_db(
-    goal: Goal, candidates: Sequence[Candidate], stacks: Sequence[Stack], run: Runner
+    goal: Goal, candidates: Sequence[Candidate], stacks: Sequence[Stack], solved: InOrder
 ) -> NDArray[np.float64]:
     """(candidate, band): the worst over these stacks and all the goal's incidences."""
     cases = product(candidates, stacks, goal.incidences)
-    margins_db = in_order(run, [partial(band_margins_db, goal, *case) for case in cases])
+    margins_db = solved([partial(band_margins_db, goal, *case) for case in cases])
     shape = (len(candidates), len(stacks) * len(goal.incidences), len(goal.spec.bands))
     return np.asarray(np.reshape(margins_db, shape).min(axis=1, initial=np.inf))

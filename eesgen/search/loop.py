@@ -1,7 +1,7 @@
 """The search: rounds of proposals and of changes to the best so far, until the budget is spent."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import astuple, dataclass, field, replace
 from functools import partial
 from itertools import chain, islice, zip_longest
 
@@ -11,11 +11,10 @@ from eesgen.cells.octant import bit_count
 from eesgen.records.batch import Source
 from eesgen.sampling.code_set import CodeSet
 from eesgen.search.goal import Goal
+from eesgen.search.journal import InOrder
 from eesgen.search.moves import vary
 from eesgen.search.proposers import Offer
-from eesgen.search.tasks import in_order
 from eesgen.search.trial import Candidate, Trial, attempt, most_solves
-from eesgen.simulation.workers import Runner
 
 # Rounds depend on the budget and not on the workers, so a seed always gives the same designs.
 _ROUNDS, _LEAST_ROUND = 32, 16
@@ -41,7 +40,7 @@ class Search:
     best: dict[int, Trial] = field(default_factory=dict)
     _taken: set[int] = field(default_factory=set)
 
-    def rounds(self, run: Runner, budget: int) -> Iterator[list[Trial]]:
+    def rounds(self, solved: InOrder, budget: int) -> Iterator[list[Trial]]:
         """Each round's trials. It stops early only if it runs out of cells."""
         proposals, cost = self.proposals(), most_solves(self.goal)
         while room := min(round_size(self.goal, budget), (budget - self.solves) // cost):
@@ -59,7 +58,8 @@ class Search:
             if not candidates:
                 return
             floor = min(trial.promise for trial in elite) if elite else -np.inf
-            trials = in_order(run, [partial(attempt, self.goal, c, floor) for c in candidates])
+            outcomes = solved([partial(_outcome, self.goal, c, floor) for c in candidates])
+            trials = [Trial(c, *outcome) for c, outcome in zip(candidates, outcomes, strict=True)]
             for trial in trials:
                 self._record(trial)
             yield trials
@@ -109,6 +109,11 @@ class Search:
             if code not in self._taken:
                 self._taken.add(code)
                 yield Candidate(code, period_m, offer.source)
+
+
+def _outcome(goal: Goal, candidate: Candidate, floor: float) -> tuple[float, ...]:
+    """A trial's numbers, which a journal can keep."""
+    return astuple(attempt(goal, candidate, floor))[1:]
 
 
 def round_size(goal: Goal, budget: int) -> int:

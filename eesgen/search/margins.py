@@ -25,8 +25,8 @@ def accuracy_at(goal: Goal, incidence: Incidence) -> str:
 
 def band_margins_db(
     goal: Goal, candidate: Candidate, stack: Stack, incidence: Incidence
-) -> NDArray[np.float64]:
-    """(band,): the worst on the fine mesh, less how far that moved from the standard mesh."""
+) -> list[float]:
+    """For each band, the worst on the fine mesh, less how far that moved from the standard mesh."""
     bands, geometry = goal.spec.bands, goal.geometry(candidate.code)
     accuracy = accuracy_at(goal, incidence)
     sweeps_hz = [band.points(STEP * goal.spec.highest_hz) for band in bands]
@@ -43,7 +43,7 @@ def band_margins_db(
         if not sweeps_hz:
             break
     fine_db, standard_db = worst_db
-    return np.asarray(fine_db - abs(fine_db - standard_db))
+    return list((fine_db - abs(fine_db - standard_db)).tolist())
 
 
 def _zoomed(

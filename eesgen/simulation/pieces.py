@@ -15,6 +15,9 @@ from eesgen.simulation.plan import Plan, Settings
 from eesgen.simulation.workers import open_workers
 from eesgen.solver.solve import solve
 
+# Less work than this doesn't repay the start of another process.
+_SECONDS_FOR_A_WORKER = 1.0
+
 Columns = dict[str, NDArray[np.float32]]
 
 
@@ -35,7 +38,9 @@ def solve_pieces(
         partial(_solve_piece, start, inputs[start : start + step], settings, plan.ports)
         for start in starts
     )
-    with open_workers(workers, scheduler, plan.demand.bytes, most=len(starts)) as run:
+    worth_it = 1 + int(len(starts) * step * plan.demand.seconds / _SECONDS_FOR_A_WORKER)
+    most = min(len(starts), workers or worth_it)
+    with open_workers(workers, scheduler, plan.demand.bytes, most) as run:
         for start, columns in run(tasks):
             yield start, columns
             done += len(columns["s_real"])

@@ -13,6 +13,8 @@ from eesgen.solver.solve import count_ports
 
 # A kill loses about this much of each worker's time.
 _PIECE_SECONDS = 1.0
+# A short run is cut finer, down to this share of that time, so that its workers end together.
+_FEWEST_PIECES, _SHORTEST_SHARE = 64, 0.1
 _PIXELS_AT_ONCE = 1 << 19
 
 
@@ -41,7 +43,7 @@ class Plan:
     """Of the patterns and their periods."""
 
 
-def plan_pieces(batch: Batch, settings: Settings) -> Plan:
+def plan_pieces(batch: Batch, settings: Settings, designs_in_a_piece: int | None = None) -> Plan:
     digest, ports, demand = hashlib.sha256(), 2, Demand(0, 0)
     shortest_m, longest_m = np.inf, 0.0
     for part in batch.only("period_m").chunks(_PIXELS_AT_ONCE // batch.size**2 + 1):
@@ -59,5 +61,7 @@ def plan_pieces(batch: Batch, settings: Settings) -> Plan:
         )
         demand = Demand(max(demand.bytes, own.bytes), max(demand.seconds, own.seconds))
         ports = max(ports, count_ports(geometry, settings.incidence))
-    pieces = range(0, len(batch), int(_PIECE_SECONDS / demand.seconds) + 1)
+    most = _PIECE_SECONDS / demand.seconds
+    usual = int(np.clip(len(batch) / _FEWEST_PIECES, _SHORTEST_SHARE * most, most)) + 1
+    pieces = range(0, len(batch), designs_in_a_piece or usual)
     return Plan(pieces, ports, demand, (float(shortest_m), float(longest_m)), digest.hexdigest())

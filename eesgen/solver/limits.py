@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eesgen import memory
 from eesgen.errors import BadInput, check_range, choose
+from eesgen.memory import require_memory
 from eesgen.records.response import MAX_FREQUENCIES
 from eesgen.records.stack import Incidence, Stack
 from eesgen.solver.arrays import Reals, Values
@@ -109,8 +109,8 @@ def estimate_demand(
     return Demand(needed, float(seconds.max()))
 
 
-def require_memory(demand: Demand) -> None:
-    memory.require_memory(demand.bytes, "one design", _CURE)
+def check_demand(demand: Demand) -> None:
+    require_memory(demand.bytes, "one design", _CURE)
 
 
 def _count_rooftops(geometry: Values, split: int) -> Values:

@@ -10,7 +10,7 @@ from eesgen.errors import BadInput
 from eesgen.records.response import Response
 from eesgen.records.stack import NORMAL, Incidence, Stack
 from eesgen.solver.arrays import Mask, Reals
-from eesgen.solver.limits import estimate_demand, require_memory, subdivisions
+from eesgen.solver.limits import check_demand, estimate_demand, subdivisions
 from eesgen.solver.mesh import has_square_symmetry
 from eesgen.solver.problem import Problem
 
@@ -40,7 +40,7 @@ def solve(
     frequency_hz = np.atleast_1d(np.asarray(frequency_hz, float))
     if metal.ndim != 3 or not metal.size or metal.shape[1] != metal.shape[2] or metal.shape[1] % 2:
         raise BadInput(f"The geometry must be (designs, even side, even side), not {metal.shape}.")
-    require_memory(estimate_demand(metal, stack, period_m, frequency_hz, incidence, accuracy))
+    check_demand(estimate_demand(metal, stack, period_m, frequency_hz, incidence, accuracy))
     ports = ports or count_ports(metal, incidence)
     with _blas().limit(limits=1):
         *standard, s = (
