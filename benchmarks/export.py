@@ -50,9 +50,10 @@ def command_seconds(*words):
 
 def function_seconds(batch, kind, **options):
     eesgen.export(batch[:1], format=kind)
-    with tempfile.TemporaryDirectory() as folder:
-        taken = seconds(eesgen.export, batch, format=kind, output=folder, force=True, **options)
-        return taken, sum(path.stat().st_size for path in Path(folder).iterdir())
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch, "out")
+        taken = seconds(eesgen.export, batch, format=kind, output=folder, **options)
+        return taken, sum(path.stat().st_size for path in folder.iterdir())
 
 
 def batches(folder):
@@ -159,11 +160,11 @@ PEERS = [
 
 def peers(folder):
     print("ms a design | peer | 9×9: eesgen, peer | 19×19: eesgen, peer")
-    samples = [designs(200, 9), designs(50, 19)]
+    samples = [designs(1000, 9), designs(250, 19)]
     for kind, peer, needs in PEERS:
         if not importlib.util.find_spec(needs):
             continue
-        cells, suffix = [], DRAWINGS.get(kind, ".s2p")
+        cells, suffix = [], DRAWINGS[kind][0] if kind in DRAWINGS else ".s2p"
         for batch in samples:
             peer(batch[0], folder / f"warm{suffix}")
             paths = [folder / f"{peer.__name__}{batch.size}-{n}{suffix}" for n in range(len(batch))]

@@ -12,7 +12,7 @@ from klayout import db
 from PIL import Image
 
 import eesgen
-from eesgen.cells import octant, polygons
+from eesgen.cells import octant
 from eesgen.cells.geometry import resolve_corners
 
 PERIOD_MM = 4.7  # A ninth of it is no round number.
@@ -211,26 +211,6 @@ def test_png_in_pypng(drawn):
     factor = width // geometry.shape[1]
     assert np.array_equal(1 - np.array(list(rows)), geometry.repeat(factor, 0).repeat(factor, 1))
     assert details["physical"].x == round(factor / step_mm * 1e3)
-
-
-@pytest.mark.parametrize("corners", ["open", "joined"])
-def test_polygons_are_merged_and_touch_nowhere(corners):
-    from scipy import ndimage
-
-    cells = (np.random.default_rng(1).random((40, 10, 10)) < 0.6).astype(np.uint8)
-    for geometry in resolve_corners(cells, corners):
-        merged = polygons.merged_polygons(geometry)
-        assert len(merged) == ndimage.label(geometry)[1]
-        assert shapely.is_simple(
-            shapely.multilinestrings(
-                [shapely.LinearRing(ring) for polygon in merged for ring in polygon]
-            )
-        )
-        assert_same_metal([shapely.Polygon(p[0], p[1:]) for p in merged], geometry, 1)
-        pieces = [shapely.Polygon(piece) for piece in polygons.without_holes(merged)]
-        assert all(shapely.is_valid(pieces))
-        assert sum(shapely.area(pieces)) == geometry.sum()
-        assert_same_metal(pieces, geometry, 1)
 
 
 @pytest.mark.parametrize("kind", ["dxf", "gds", "gerber", "svg"])

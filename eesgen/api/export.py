@@ -3,7 +3,6 @@
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -111,9 +110,9 @@ def export(
         elif kind in CURVES:
             remarks.extend(write_tables(folder, batch, kind, progress))
         else:
-            draw = getattr(import_module(f"eesgen.formats.{kind}"), f"write_{kind}")
+            suffix, draw = DRAWINGS[kind]
             for panel in layout.panels(batch, progress):
-                draw(folder / (file_stem(panel.name) + DRAWINGS[kind]), panel)
+                draw(folder / (file_stem(panel.name) + suffix), panel)
         write_table(folder / INDEX_FILE, [table, *zip(*table.values(), strict=True)])
         files = sorted(path.name for path in folder.iterdir())
         return Exported(None, files, table, remarks, results)

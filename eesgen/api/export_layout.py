@@ -2,35 +2,40 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
 
 import numpy as np
 
 from eesgen.cells.geometry import STEPS_PER_PIXEL
+from eesgen.cells.polygons import Tracing
 from eesgen.errors import BadInput, check_range
+from eesgen.formats.dxf import write_dxf
+from eesgen.formats.gds import write_gds
+from eesgen.formats.gerber import write_gerber
 from eesgen.formats.names import design_names
+from eesgen.formats.panel import Panel
+from eesgen.formats.png import write_png
+from eesgen.formats.stl import write_stl
+from eesgen.formats.svg import write_svg
 from eesgen.records.batch import Batch
 from eesgen.records.progress import Progress
 from eesgen.units import format_length, parse_length
 
-if TYPE_CHECKING:
-    from eesgen.formats.panel import Panel
-
+# Each format's suffix and writer.
 DRAWINGS = {
-    "dxf": ".dxf",
-    "gds": ".gds",
-    "gerber": ".gbr",
-    "stl": ".stl",
-    "svg": ".svg",
-    "png": ".png",
+    "dxf": (".dxf", write_dxf),
+    "gds": (".gds", write_gds),
+    "gerber": (".gbr", write_gerber),
+    "stl": (".stl", write_stl),
+    "svg": (".svg", write_svg),
+    "png": (".png", write_png),
 }
 MAX_TILES = 1000
 MAX_FLAT_STEPS = 16_000_000
 # Gerber has four digits before the point, and every format a grid of one nanometre.
 MAX_PANEL_M, LEAST_STEP_M = 9.999, 50e-9
 USUAL_THICKNESS = "35um"
-_DESIGNS_AT_ONCE, _VALUES_AT_ONCE = 256, 1 << 20
+_VALUES_AT_ONCE = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -73,25 +78,20 @@ class Layout:
                 "--tile fewer, or leave it out."
             )
 
-    def panels(self, batch: Batch, progress: Progress) -> Iterator["Panel"]:
-        from eesgen.formats.panel import Panel
-
+    def panels(self, batch: Batch, progress: Progress) -> Iterator[Panel]:
         thickness_nm = round(self.thickness_m * 1e9)
         for piece in in_pieces(batch.only("period_m"), progress):
             periods_nm = np.rint(piece.column("period_m") * 1e9).astype(int).tolist()
             names = design_names(piece.patterns)
-            for name, metal, period_nm in zip(names, piece.geometry, periods_nm, strict=True):
-                cell = Panel(name, metal, batch.size, batch.corners, period_nm)
-                panel = replace(
-                    cell, columns=self.columns, rows=self.rows, thickness_nm=thickness_nm
-                )
+            tracing, shared = Tracing(piece.geometry), (self.columns, self.rows, thickness_nm)
+            for index, (name, period_nm) in enumerate(zip(names, periods_nm, strict=True)):
+                panel = Panel(name, tracing, index, batch.size, batch.corners, period_nm, *shared)
                 yield panel.flattened() if self.flat else panel
 
 
 def in_pieces(batch: Batch, progress: Progress) -> Iterator[Batch]:
-    largest_row = max(int(np.prod(column.shape[1:])) for column in batch.columns.values())
     done = 0
-    for piece in batch.chunks(min(_VALUES_AT_ONCE // largest_row + 1, _DESIGNS_AT_ONCE)):
+    for piece in batch.pieces(_VALUES_AT_ONCE):
         yield piece
         done += len(piece)
         progress(done, len(batch), "")

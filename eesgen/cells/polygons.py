@@ -1,6 +1,12 @@
-"""The merged polygons of a corner-resolved raster, on its grid of whole steps, with y upwards."""
+"""The merged polygons of corner-resolved rasters, on their grid of whole steps, with y upwards.
 
-from collections.abc import Iterable
+A whole stack is traced at once. That is many times as fast as a polygon library's union, since
+nothing has to be intersected.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,12 +14,10 @@ from numpy.typing import NDArray
 from eesgen.cells.octant import Bits
 
 Points = NDArray[np.int64]
-Polygon = list[Points]
-"""The outline, anticlockwise, then the holes, clockwise: each (vertex, xy), not closed."""
+Indices = NDArray[np.intp]
 
 # The steps around a grid point, as bits: 1 south-west, 2 south-east, 4 north-west, 8 north-east.
 _AROUND = np.arange(16)
-_IS_CORNER = np.bitwise_count(_AROUND) % 2 == 1
 # With the metal on its left and no point contacts, an outline leaves a point in just one way.
 _EAST, _WEST, _NORTH, _SOUTH = range(4)
 _HEADING = np.select(
@@ -21,40 +25,70 @@ _HEADING = np.select(
 )
 
 
-def merged_polygons(metal: Bits) -> list[Polygon]:
-    """One polygon for each piece of metal in a (row, column) raster, with only true corners."""
-    return _trace(metal[::-1])
+@dataclass(frozen=True, eq=False)
+class Polygons:
+    """The pieces of metal of one design, with only true corners, in rings that are not closed."""
+
+    points: Points
+    """(vertex, xy), ring after ring."""
+    spans: list[list[slice]]
+    """For each polygon, where its rings lie: the outline, anticlockwise, then the holes."""
+
+    def rings(self) -> list[list[Points]]:
+        return [[self.points[span] for span in spans] for spans in self.spans]
 
 
-def without_holes(polygons: Iterable[Polygon]) -> list[Points]:
-    """The same area as simple outlines that abut exactly, for formats that have no holes."""
-    outlines, pending = [], list(polygons)
-    while pending:
-        rings = pending.pop()
-        if len(rings) == 1:
-            outlines += rings
-            continue
-        origin = rings[0].min(axis=0)
-        metal = _filled(np.concatenate(rings) - origin)
-        # Along the left edge of the middle hole, which opens it.
-        cut = sorted(hole[:, 0].min() for hole in rings[1:])[(len(rings) - 1) // 2] - origin[0]
-        pending += _trace(metal[:, :cut], origin)
-        pending += _trace(metal[:, cut:], origin + np.array([cut, 0]))
-    return outlines
+class Tracing:
+    """The outlines of (design, row, column) rasters, each kind traced when first asked for."""
+
+    def __init__(self, metal: Bits) -> None:
+        self.metal = metal
+
+    @cached_property
+    def merged(self) -> list[Polygons]:
+        """One polygon for each piece of metal."""
+        return self._walk.polygons()
+
+    @cached_property
+    def without_holes(self) -> list[Polygons]:
+        """The same area as simple outlines that abut exactly, for formats that have no holes."""
+        walk = self._walk
+        design, y, x = walk.vertices(walk.starts[walk.is_hole])
+        _, top_y, top_x = walk.vertices(np.maximum.reduceat(walk.order, walk.offsets)[walk.is_hole])
+        holed, among_holed = np.unique(design, return_inverse=True)
+        # Each vertical grid line gets a column of its own, which a cut can clear.
+        steps = walk.padded[holed]
+        lines = np.minimum(steps[:, :, :-1], steps[:, :, 1:])
+        # A cut down from each hole and one up leave no slit, as either alone would.
+        _clear_runs(lines, among_holed, y, x, -1)
+        _clear_runs(lines, among_holed, top_y + 1, top_x, 1)
+        widened = np.empty((*lines.shape[:2], 2 * lines.shape[2] - 1), np.uint8)
+        widened[:, :, ::2], widened[:, :, 1::2] = lines, steps[:, :, 1:-1]
+        pieces = list(self.merged)
+        for row, cut_up in zip(holed, _Walk(widened[:, 1:-1]).polygons(), strict=True):
+            pieces[row] = Polygons(cut_up.points // (2, 1), cut_up.spans)
+        return pieces
+
+    @cached_property
+    def triangles(self) -> list[Points]:
+        """(triangle, corner, xy), anticlockwise, meeting corner to corner across the seams too."""
+        count, height, width = self.metal.shape
+        upright = self.metal[:, ::-1]
+        # A corner on one seam must also be a vertex on the opposite seam.
+        on_seams = np.zeros((count, height + 1, width + 1), bool)
+        on_seams[:, ::height, 1:-1] = np.diff(upright[:, [0, -1]], axis=2).any(1, keepdims=True)
+        on_seams[:, 1:-1, ::width] = np.diff(upright[:, :, [0, -1]], axis=1).any(2, keepdims=True)
+        return list(map(_triangles, _Walk(upright, also=on_seams).polygons()))
+
+    @cached_property
+    def _walk(self) -> "_Walk":
+        return _Walk(self.metal[:, ::-1])
 
 
-def periodic_triangles(metal: Bits) -> Points:
-    """(triangle, corner, xy), anticlockwise, meeting corner to corner across the seams too."""
+def _triangles(polygons: Polygons) -> Points:
     import shapely
 
-    height, width = metal.shape
-    upright = metal[::-1]
-    # A corner on one seam must also be a vertex on the opposite seam.
-    xs = np.flatnonzero(np.diff(upright[[0, -1]], axis=1).any(axis=0)) + 1
-    ys = np.flatnonzero(np.diff(upright[:, [0, -1]], axis=0).any(axis=1)) + 1
-    on_seams = np.zeros((height + 1, width + 1), bool)
-    on_seams[::height, xs] = on_seams[ys, ::width] = True
-    shapes = [shapely.Polygon(rings[0], rings[1:]) for rings in _trace(upright, also=on_seams)]
+    shapes = [shapely.Polygon(rings[0], rings[1:]) for rings in polygons.rings()]
     triangles = shapely.constrained_delaunay_triangles(shapes)
     corners = shapely.get_coordinates(triangles).astype(np.int64).reshape(-1, 4, 2)[:, :3]
     (ax, ay), (bx, by) = np.moveaxis(corners[:, 1:] - corners[:, :1], 0, -1)
@@ -63,62 +97,102 @@ def periodic_triangles(metal: Bits) -> Points:
     return np.asarray(corners)
 
 
-def _trace(
-    upright: Bits, origin: Points | int = 0, also: NDArray[np.bool_] | None = None
-) -> list[Polygon]:
-    """Walk the outlines of a (y, x) raster. `also` marks further grid points as vertices.
+class _Walk:
+    """The rings of (design, y, x) rasters. `also` marks further grid points as vertices.
 
-    Several times as fast as a polygon library's union, since nothing has to be intersected.
+    Vertices are numbered by design, row and column, and a ring starts at its lowest.
     """
-    padded = np.zeros((upright.shape[0] + 2, upright.shape[1] + 2), np.uint8)
-    padded[1:-1, 1:-1] = upright
-    pairs = padded[:, :-1] + 2 * padded[:, 1:]
-    around = pairs[:-1] + 4 * pairs[1:]
-    is_vertex = _IS_CORNER.take(around)
-    if also is not None:
-        is_vertex |= also & (around > 0)
-    places = np.flatnonzero(is_vertex)
-    ys, xs = np.divmod(places, around.shape[1])
-    headings = _HEADING[around.take(places)]
-    following = _following(xs, headings)
 
-    polygon_of = [-1] * len(places)
-    walk: list[int] = []
-    spans: list[list[slice]] = []
-    for first, heading in enumerate(headings.tolist()):
-        if polygon_of[first] >= 0:
-            continue
+    def __init__(self, upright: Bits, also: NDArray[np.bool_] | None = None) -> None:
+        count, height, width = upright.shape
+        self.padded = np.zeros((count, height + 2, width + 2), np.uint8)
+        self.padded[:, 1:-1, 1:-1] = upright
+        # Flat, so that each operation is one long loop. The point (y, x) lies after step (y, x).
+        steps, stride = self.padded.ravel(), width + 2
+        edges = steps[:-1] ^ steps[1:]
+        is_vertex = (edges[:-stride] ^ edges[stride:]).view(bool)
+        if also is not None:
+            beside = steps[:-1] | steps[1:]
+            marked = np.pad(also, ((0, 0), (0, 1), (0, 1))).ravel()[: len(is_vertex)]
+            is_vertex |= marked & (beside[:-stride] | beside[stride:]).view(bool)
+        self._places = np.flatnonzero(is_vertex)
+        around = steps[self._places + np.array([[0], [1], [stride], [stride + 1]])]
+        headings = _HEADING[around[0] + 2 * around[1] + 4 * around[2] + 8 * around[3]]
+        first, to_first = _cycles(_following(self._places % stride, headings))
+
+        self.starts = np.flatnonzero(to_first == 0)
         # From its lowest corner, an outline heads east and a hole north.
-        if heading == _EAST:
-            owner = len(spans)
-            spans.append([])
-        else:
-            # The metal under a hole ends at an edge of the same polygon.
-            x, y = xs[first], ys[first]
-            floor = np.flatnonzero(padded[: y + 1, x + 1] == 0)[-1]
-            owner = polygon_of[np.searchsorted(places, floor * around.shape[1] + x, "right") - 1]
-        start, vertex = len(walk), first
-        while polygon_of[vertex] < 0:
-            polygon_of[vertex] = owner
-            walk.append(vertex)
-            vertex = following[vertex]
-        spans[owner].append(slice(start, len(walk)))
-    points = np.array([xs, ys]).T[walk] + origin
-    return [[points[span] for span in rings] for rings in spans]
+        self.is_hole = headings[self.starts] != _EAST
+        self._ring_of = (np.cumsum(to_first == 0) - 1)[first]
+        self._lengths = np.bincount(self._ring_of, minlength=len(self.starts))
+        self.offsets = np.cumsum(self._lengths) - self._lengths
+        self.order = np.empty_like(to_first)
+        slots = self.offsets[self._ring_of] + -to_first % self._lengths[self._ring_of]
+        self.order[slots] = np.arange(len(slots))
+
+    def vertices(self, numbers: Indices) -> tuple[Indices, ...]:
+        """(design, y, x)."""
+        return np.unravel_index(self._places[numbers], self.padded.shape)
+
+    def polygons(self) -> list[Polygons]:
+        design, y, x = self.vertices(self.order)
+        points = np.stack([x, y], axis=1)
+        bounds = np.searchsorted(design, np.arange(len(self.padded) + 1))
+        ring_design = design[self.offsets]
+        begins = self.offsets - bounds[ring_design]
+        spans = list(map(slice, begins.tolist(), (begins + self._lengths).tolist()))
+        rings = [[span] for span in spans]
+        for hole, owner in zip(np.flatnonzero(self.is_hole).tolist(), self._owners(), strict=True):
+            rings[owner].append(spans[hole])
+        polygons = [rings[ring] for ring in np.flatnonzero(~self.is_hole).tolist()]
+        firsts = np.searchsorted(ring_design[~self.is_hole], np.arange(len(bounds)))
+        return [
+            Polygons(points[start:stop], polygons[first:last])
+            for (start, stop), (first, last) in zip(
+                pairwise(bounds.tolist()), pairwise(firsts.tolist()), strict=True
+            )
+        ]
+
+    def _owners(self) -> list[int]:
+        """Each hole's outline. The metal under a hole ends at an edge of the same polygon."""
+        design, y, x = self.vertices(self.starts[self.is_hole])
+        floors = _clear_runs(self.padded.copy(), design, y, x + 1, -1)
+        places = np.ravel_multi_index((design, floors, x), self.padded.shape)
+        owners = np.arange(len(self.starts))
+        owners[self.is_hole] = self._ring_of[np.searchsorted(self._places, places, "right") - 1]
+        # That edge may be another hole's.
+        while self.is_hole[owners].any():
+            owners = owners[owners]
+        return list(owners[self.is_hole].tolist())
 
 
-def _following(xs: Points, headings: Points) -> list[int]:
+def _clear_runs(metal: Bits, design: Indices, y: Indices, x: Indices, heading: int) -> Indices:
+    """Clear the metal from each of these steps up (+1) or down (−1); give the y that ends it."""
+    ends, moving = y.copy(), np.arange(len(y))
+    while len(moving := moving[metal[design[moving], ends[moving], x[moving]] > 0]):
+        metal[design[moving], ends[moving], x[moving]] = 0
+        ends[moving] += heading
+    return ends
+
+
+def _following(xs: Indices, headings: Indices) -> Indices:
     """The next vertex of each. They are numbered by rows, so only columns need a search."""
     following = np.arange(len(xs)) + np.where(headings == _EAST, 1, -1)
-    by_columns = np.argsort(xs, kind="stable")
+    by_columns = np.argsort(xs.astype(np.min_scalar_type(xs.max(initial=0))), kind="stable")
     for heading, shift in ((_NORTH, 1), (_SOUTH, -1)):
         ranks = np.flatnonzero(headings[by_columns] == heading)
         following[by_columns[ranks]] = by_columns[ranks + shift]
-    return list(following.tolist())
+    return following
 
 
-def _filled(corners: Points) -> Bits:
-    """(y, x): a step is inside if an odd number of corners lie below and left of it."""
-    marks = np.zeros(corners.max(axis=0)[::-1] + 1, np.uint8)
-    marks[corners[:, 1], corners[:, 0]] = 1
-    return np.bitwise_xor.accumulate(np.bitwise_xor.accumulate(marks), axis=1)[:-1, :-1]
+def _cycles(following: Indices) -> tuple[Indices, Indices]:
+    """The lowest vertex of each one's ring, and the steps to it, by jumps that double in length."""
+    count = len(following)
+    # The least of vertex · count + steps, over the vertices ahead.
+    best, jump = np.arange(count) * count, 1
+    while jump < count:
+        ahead = best[following] + jump
+        if not (ahead < best).any():
+            break
+        best, following, jump = np.minimum(best, ahead), following[following], 2 * jump
+    return np.divmod(best, max(count, 1))

@@ -8,10 +8,10 @@ import io
 from functools import lru_cache
 from pathlib import Path
 
-from ezdxf import units
-from ezdxf.filemanagement import new
+import numpy as np
+from numpy.typing import NDArray
 
-from eesgen.cells.polygons import Points, Polygon
+from eesgen.cells.polygons import Polygons
 from eesgen.formats.panel import Panel
 
 # Handles in this range are left free for the metal.
@@ -23,11 +23,12 @@ def write_dxf(path: Path, panel: Panel) -> None:
     """Many importers fill every closed polyline, so the holes are drawn in hatches alone."""
     across, up = panel.millimetres(panel.pitch).tolist()
     before, owner, after = _document(across, up, panel.columns, panel.rows)
-    entities = [("LWPOLYLINE", "METAL", _polyline(panel, piece)) for piece in panel.pieces]
-    entities += [("HATCH", "METAL_HATCH", _hatch(panel, polygon)) for polygon in panel.polygons]
+    tags = _coordinate_tags(panel.millimetres(np.arange(panel.pitch.max() + 1)).tobytes())
+    entities = [("LWPOLYLINE", "METAL", _polyline(*ring)) for (ring,) in _rings(panel.pieces, tags)]
+    entities += [("HATCH", "METAL_HATCH", _hatch(rings)) for rings in _rings(panel.polygons, tags)]
     metal = "".join(
-        f"  0\n{kind}\n  5\n{handle:X}\n330\n{owner}\n100\nAcDbEntity\n  8\n{layer}\n{tags}"
-        for handle, (kind, layer, tags) in enumerate(entities, _FIRST_HANDLE)
+        f"  0\n{kind}\n  5\n{handle:X}\n330\n{owner}\n100\nAcDbEntity\n  8\n{layer}\n{body}"
+        for handle, (kind, layer, body) in enumerate(entities, _FIRST_HANDLE)
     )
     path.write_text(before + metal + after, encoding="cp1252")
 
@@ -35,6 +36,9 @@ def write_dxf(path: Path, panel: Panel) -> None:
 @lru_cache(1)
 def _document(across: float, up: float, columns: int, rows: int) -> tuple[str, str, str]:
     """The text before the cell's metal, the handle of the block that owns it, and the rest."""
+    from ezdxf import units
+    from ezdxf.filemanagement import new
+
     drawing = new("R2000", units=units.MM)
     for name, colour in (("METAL", 30), ("METAL_HATCH", 32), ("OUTLINE", 5)):
         drawing.layers.add(name, color=colour)
@@ -55,21 +59,33 @@ def _document(across: float, up: float, columns: int, rows: int) -> tuple[str, s
     return before, placeholder.dxf.owner, rest[rest.index("\n  0\n") + 1 :]
 
 
-def _polyline(panel: Panel, ring: Points) -> str:
-    return f"100\nAcDbPolyline\n 90\n{len(ring)}\n 70\n1\n{_vertices(panel, ring)}"
+@lru_cache(1)
+def _coordinate_tags(millimetres: bytes) -> NDArray[np.object_]:
+    """(step, xy): the text of every coordinate that a vertex can have."""
+    ruler = np.frombuffer(millimetres)
+    return np.array([(f" 10\n{mm:.6f}\n", f" 20\n{mm:.6f}\n") for mm in ruler], object)
 
 
-def _hatch(panel: Panel, polygon: Polygon) -> str:
+def _rings(polygons: Polygons, tags: NDArray[np.object_]) -> list[list[tuple[int, str]]]:
+    """The count and the text of each ring's vertices."""
+    texts = tags[polygons.points, (0, 1)].ravel().tolist()
+    return [
+        [(s.stop - s.start, "".join(texts[2 * s.start : 2 * s.stop])) for s in spans]
+        for spans in polygons.spans
+    ]
+
+
+def _polyline(count: int, vertices: str) -> str:
+    return f"100\nAcDbPolyline\n 90\n{count}\n 70\n1\n{vertices}"
+
+
+def _hatch(rings: list[tuple[int, str]]) -> str:
     paths = "".join(
-        f" 92\n{_INNER_PATH if index else _OUTER_PATH}\n 72\n0\n 73\n1\n 93\n{len(ring)}\n"
-        f"{_vertices(panel, ring)} 97\n0\n"
-        for index, ring in enumerate(polygon)
+        f" 92\n{_INNER_PATH if index else _OUTER_PATH}\n 72\n0\n 73\n1\n 93\n{count}\n"
+        f"{vertices} 97\n0\n"
+        for index, (count, vertices) in enumerate(rings)
     )
     return (
         "100\nAcDbHatch\n 10\n0.0\n 20\n0.0\n 30\n0.0\n210\n0.0\n220\n0.0\n230\n1.0\n"
-        f"  2\nSOLID\n 70\n1\n 71\n0\n 91\n{len(polygon)}\n{paths} 75\n0\n 76\n1\n 98\n0\n"
+        f"  2\nSOLID\n 70\n1\n 71\n0\n 91\n{len(rings)}\n{paths} 75\n0\n 76\n1\n 98\n0\n"
     )
-
-
-def _vertices(panel: Panel, ring: Points) -> str:
-    return str(" 10\n%.6f\n 20\n%.6f\n" * len(ring) % tuple(panel.millimetres(ring).flat))

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from eesgen.cells.polygons import Points
 from eesgen.formats.panel import Panel
 
 OUTLINE_SUFFIX = "-outline.gbr"
@@ -10,18 +9,21 @@ OUTLINE_SUFFIX = "-outline.gbr"
 
 def write_gerber(path: Path, panel: Panel) -> None:
     """Dark regions only: a clear one would depend on the order of drawing."""
-    regions = "".join(f"G36*\n{_contour(panel, piece)}G37*\n" for piece in panel.pieces)
+    corners = panel.nanometres(panel.pieces.points).ravel().tolist()
+    rings = (corners[2 * span.start : 2 * span.stop] for (span,) in panel.pieces.spans)
+    regions = "".join(f"G36*\n{_contour(ring)}G37*\n" for ring in rings)
     if panel.is_array:
         across, up = panel.millimetres(panel.pitch)
         regions = f"%SRX{panel.columns}Y{panel.rows}I{across:.6f}J{up:.6f}*%\n{regions}%SR*%\n"
     _write_layer(path, panel, "Copper,L1,Top", regions)
     outline = path.with_name(path.stem + OUTLINE_SUFFIX)
-    _write_layer(outline, panel, "Profile,NP", _contour(panel, panel.outline))
+    width, height = panel.nanometres(panel.extent).tolist()
+    border = [0, 0, width, 0, width, height, 0, height]
+    _write_layer(outline, panel, "Profile,NP", _contour(border))
 
 
-def _contour(panel: Panel, steps: Points) -> str:
-    numbers = panel.nanometres(steps).ravel().tolist()
-    return str(("X%dY%dD02*\n" + "X%dY%dD01*\n" * len(steps)) % (*numbers, *numbers[:2]))
+def _contour(xy: list[int]) -> str:
+    return ("X%dY%dD02*\n" + "X%dY%dD01*\n" * (len(xy) // 2)) % (*xy, *xy[:2])
 
 
 def _write_layer(path: Path, panel: Panel, function: str, body: str) -> None:

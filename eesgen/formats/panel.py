@@ -1,28 +1,28 @@
 """What every drawing format is given: a cell's metal, its true size, and how it repeats."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from eesgen.cells.geometry import STEPS_PER_PIXEL
 from eesgen.cells.octant import Bits
-from eesgen.cells.polygons import Points, Polygon, merged_polygons, without_holes
+from eesgen.cells.polygons import Points, Polygons, Tracing
 
 NM_PER_MM = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
 class Panel:
-    """`metal` repeated `columns` times along x and `rows` times along y, from the origin.
+    """The design at `index` of `tracing`, repeated `columns` times along x and `rows` along y.
 
     The period is a whole number of nanometres, so that neighbouring copies abut exactly in every
     format. `name` is the design's, and holds no text of a user's.
     """
 
     name: str
-    metal: Bits
+    tracing: Tracing
+    index: int
     size: int
     corners: str
     period_nm: int
@@ -32,22 +32,20 @@ class Panel:
 
     def flattened(self) -> "Panel":
         """The same panel as one raster, whose polygons are merged across the seams."""
-        return replace(
-            self, metal=np.tile(self.metal, (self.rows, self.columns)), columns=1, rows=1
-        )
+        tiled = np.tile(self.metal, (1, self.rows, self.columns))
+        return replace(self, tracing=Tracing(tiled), index=0, columns=1, rows=1)
+
+    @property
+    def metal(self) -> Bits:
+        return np.asarray(self.tracing.metal[self.index])
 
     def nanometres(self, steps: Points) -> Points:
-        return self._ruler[steps]
-
-    def millimetres(self, steps: Points) -> NDArray[np.float64]:
-        return self._ruler[steps] / NM_PER_MM
-
-    @cached_property
-    def _ruler(self) -> Points:
         """Rounded in whole numbers, so that a step rounds alike in every copy of the cell."""
         per_period = STEPS_PER_PIXEL * self.size
-        steps = np.arange(max(self.extent) + 1, dtype=np.int64)
-        return np.asarray((2 * self.period_nm * steps + per_period) // (2 * per_period))
+        return (2 * self.period_nm * steps + per_period) // (2 * per_period)
+
+    def millimetres(self, steps: Points) -> NDArray[np.float64]:
+        return self.nanometres(steps) / NM_PER_MM
 
     @property
     def is_array(self) -> bool:
@@ -64,14 +62,10 @@ class Panel:
         return self.pitch * (self.columns, self.rows)
 
     @property
-    def outline(self) -> Points:
-        return self.extent * np.array([(0, 0), (1, 0), (1, 1), (0, 1)], np.int64)
-
-    @cached_property
-    def polygons(self) -> list[Polygon]:
-        return merged_polygons(self.metal)
+    def polygons(self) -> Polygons:
+        return self.tracing.merged[self.index]
 
     @property
-    def pieces(self) -> list[Points]:
+    def pieces(self) -> Polygons:
         """The polygons, cut so that none has a hole."""
-        return without_holes(self.polygons)
+        return self.tracing.without_holes[self.index]

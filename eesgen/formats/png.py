@@ -3,7 +3,6 @@
 import re
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,12 +16,10 @@ from eesgen.cells.geometry import (
 )
 from eesgen.cells.octant import Bits
 from eesgen.errors import BadInput
+from eesgen.formats.panel import Panel
 from eesgen.formats.sheet import PICTURE_MARK
 from eesgen.formats.text import NotPatterns
 from eesgen.records.batch import Batch
-
-if TYPE_CHECKING:
-    from eesgen.formats.panel import Panel
 
 MAX_SIDE = 8192
 MAX_PANEL_PIXELS = 500_000_000
@@ -35,7 +32,7 @@ _LEAST_CONTRAST = 32
 _LEAST_BLOCKS = 5
 
 
-def write_png(path: Path, panel: "Panel") -> None:
+def write_png(path: Path, panel: Panel) -> None:
     """Whole image pixels for each step of the geometry, with the resolution of its true size."""
     if panel.extent.prod() > MAX_PANEL_PIXELS:
         raise BadInput(

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from eesgen.cells.polygons import Points, periodic_triangles
+from eesgen.cells.polygons import Points
 from eesgen.errors import BadInput
 from eesgen.formats.panel import NM_PER_MM, Panel
 
@@ -57,7 +57,7 @@ def _cell_facets(panel: Panel) -> tuple[Points, Points]:
 
     That side is ±1 for a wall on a seam with metal beyond it, and 0 for every other facet.
     """
-    triangles = periodic_triangles(panel.metal)
+    triangles = panel.tracing.triangles[panel.index]
     starts, ends = triangles.reshape(-1, 2), np.roll(triangles, -1, axis=1).reshape(-1, 2)
     start_ids, end_ids = (points @ (panel.pitch[1] + 1, 1) for points in (starts, ends))
     is_rim = ~np.isin(start_ids << 32 | end_ids, end_ids << 32 | start_ids)

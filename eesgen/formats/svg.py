@@ -8,8 +8,9 @@ from eesgen.formats.panel import Panel
 def write_svg(path: Path, panel: Panel) -> None:
     (across, down), (width, height) = panel.pitch, panel.extent
     width_mm, height_mm = panel.millimetres(panel.extent)
-    rings = (ring * (1, -1) + (0, down) for polygon in panel.polygons for ring in polygon)
-    outlines = " ".join(f"M{' '.join(map(str, ring.ravel().tolist()))}Z" for ring in rings)
+    numbers = list(map(str, (panel.polygons.points * (1, -1) + (0, down)).ravel().tolist()))
+    rings = (numbers[2 * s.start : 2 * s.stop] for spans in panel.polygons.spans for s in spans)
+    outlines = " ".join(f"M{' '.join(ring)}Z" for ring in rings)
     metal, shared = f'<path id="cell" fill-rule="evenodd" d="{outlines}"/>\n', ""
     if panel.is_array:
         row = "".join(f'<use xlink:href="#cell" x="{x}"/>' for x in range(0, width, across))

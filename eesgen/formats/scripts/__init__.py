@@ -70,7 +70,9 @@ def _layers(stack: Stack) -> list[dict[str, Any]]:
 def _design(panel: Panel, solver: str) -> dict[str, Any]:
     design: dict[str, Any] = {"period_mm": panel.period_nm / 1e6, "steps": len(panel.metal)}
     if solver == "hfss":
-        return design | {"polygons": [[r.tolist() for r in rings] for rings in panel.polygons]}
+        return design | {
+            "polygons": [[r.tolist() for r in rings] for rings in panel.polygons.rings()]
+        }
     return design | {"rows": [row.tobytes().hex() for row in np.packbits(panel.metal, axis=1)]}
 
 
