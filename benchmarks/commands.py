@@ -5,6 +5,7 @@ Words choose the cases whose command contains one. Peak memory is the main proce
 
 import os
 import shlex
+import shutil
 import statistics
 import subprocess
 import sys
@@ -43,18 +44,30 @@ cells = np.frombuffer(b"".join(found), "u1").reshape(-1, size, size)[:count]
 with h5py.File("plain.h5", "w") as file:
     file.create_dataset("patterns", data=cells, compression=1)
 """
-ASYMMETRIC = "import numpy; numpy.save('asymmetric.npy', numpy.random.rand(10, 12, 12) < 0.5)"
+MASKS = """
+import numpy as np
+pixels = np.random.default_rng(12).random((10, 24, 24)) < 0.5
+np.save("asymmetric.npy", pixels[:, :12, :12])
+np.save("one-mirror.npy", np.dstack([pixels[:, :12, :6], pixels[:, :12, 5::-1]]))
+np.save("mask24.npy", pixels[0])
+np.save("mask48.npy", np.pad(pixels[0], (0, 24), "symmetric"))
+"""
 STACK = "--period 3.9mm --substrate RO4350B:0.254mm --freq 5-45GHz"
+SPEC = "--stop 17-18GHz:15dB --pass 26-27GHz:2dB --substrate RO4350B:0.254mm --seed 1"
 MODELS = Path(__file__).resolve().parent.parent / "models"
 
 # Made when a case first names them.
 INPUTS = {
     "ten.h5": "sample -n 10",
     "thousand.h5": "sample -n 1000",
+    "ten-thousand.h5": "sample -n 10000",
+    "ten19.h5": "sample --size 19 -n 10",
     "hundred19.h5": "sample --size 19 -n 100",
     "hundred13.h5": "sample --size 13 --model uniform -n 100",
     "million.h5": "sample --size 19 --model uniform -n 1000000 --lean",
     "ten-million.h5": "sample --size 19 --model uniform -n 10000000 --lean",
+    "curves.h5": f"simulate thousand.h5 {STACK}",
+    "results": "export curves.h5 --format touchstone",
 }
 CASES = [
     "sample --size 9 --class HP -n 5000",
@@ -65,23 +78,38 @@ CASES = [
     "sample --size 19 --class HP -n 1000000 --lean --model uniform",
     "sample --size 19 --class HP -n 100000",
     "sample --size 15 --class LP -n 100000 --lean --model uniform",
+    "sample --size 9 --class band-stop -n 5000",
+    "sample --size 19 --class band-stop -n 100",
+    "sample --size 19 --class HP -n 10000 --no-islands --no-corner-contacts",
     "sample --size 19 --class HP -n 5000 --known million.h5",
     "sample --size 19 --class HP -n 5000 --known ten-million.h5",
     f"evaluate {shlex.quote(str(MODELS / 'ees19-conditional.onnx'))}",
     "show ten.h5",
     "show million.h5",
+    "show curves.h5",
     f"simulate ten.h5 {STACK}",
     f"simulate thousand.h5 {STACK}",
     f"simulate thousand.h5 {STACK} --workers 1",
+    f"simulate ten-thousand.h5 {STACK}",
     f"simulate hundred13.h5 {STACK}",
     f"simulate hundred19.h5 {STACK}",
+    f"simulate ten19.h5 {STACK} --accuracy fine",
     f"simulate ten.h5 {STACK} --theta 40 --phi 20 --superstrate PET:0.1mm",
     f"simulate asymmetric.npy {STACK}",
+    f"simulate one-mirror.npy {STACK}",
+    f"simulate mask24.npy {STACK}",
+    f"simulate mask48.npy {STACK}",
     "export ten.h5 --format gerber --period 3.9mm",
     "export thousand.h5 --format gerber --period 3.9mm",
+    "export ten-thousand.h5 --format gerber --period 3.9mm",
+    "export curves.h5 --format touchstone",
+    "export ten19.h5 --format gds --period 3.9mm --select 0 --tile 50x50 --flat",
     "export million.h5 --format dxf --period 3.9mm --select 5,999990-999999",
     "attach thousand.h5 --labels labels.csv",
-    "design --stop 17-18GHz:15dB --pass 26-27GHz:2dB --substrate RO4350B:0.254mm",
+    "attach thousand.h5 --results results",
+    f"design {SPEC}",
+    f"design {SPEC} --size 19",
+    f"design {SPEC} --max-theta 30",
     "train --steps 1000",
     "train",
     "compare --data ring --method gan --method vargan --seeds 1 --steps 200",
@@ -92,6 +120,8 @@ def python(*words):
     """Seconds and peak MB of a Python process; the median of 15 runs if it is quick."""
     runs = []
     while not runs or (runs[0] < 0.5 and len(runs) < 15):
+        shutil.rmtree("out", ignore_errors=True)
+        Path("out").mkdir()
         start = time.perf_counter()
         child = subprocess.Popen([sys.executable, *words], stdout=subprocess.DEVNULL)
         _, status, usage = os.wait4(child.pid, 0)
@@ -100,19 +130,25 @@ def python(*words):
     return statistics.median(runs), usage.ru_maxrss / 1024
 
 
-def time_case(case):
-    words = shlex.split(case)
+def make_inputs(words):
     for name in set(words) & set(INPUTS):
         if not Path(name).exists():
-            python("-m", "eesgen", *INPUTS[name].split(), "--seed=1", "--force", "-o", name)
+            recipe = INPUTS[name].split() + ["--seed=1"] * INPUTS[name].startswith("sample")
+            make_inputs(recipe)
+            python("-m", "eesgen", *recipe, "--force", "-o", name)
+
+
+def time_case(case):
+    words = shlex.split(case)
+    make_inputs(words)
     if words[0] == "attach":
         Path("labels.csv").write_text("".join(f"9:{n:#x},{'ab'[n % 2]}\n" for n in range(2**15)))
     if words[0] != "evaluate":
-        words += ["--force", "-o", f"{words[0]}.{'png' if words[0] == 'show' else 'out'}"]
+        words += ["-o", f"out/result{'.png' * (words[0] == 'show')}"]
     seconds, megabytes = python("-m", "eesgen", *words)
     python("-c", AS_FUNCTION, *words)
     inside = float(Path("seconds").read_text())
-    shown = case.replace(STACK, "STACK").replace(f"{MODELS}{os.sep}", "")
+    shown = case.replace(STACK, "STACK").replace(SPEC, "SPEC").replace(f"{MODELS}{os.sep}", "")
     print(f"| `{shown}` | {seconds:.2f} | {inside:.2f} | {megabytes:.0f} |", flush=True)
 
 
@@ -121,7 +157,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-        python("-c", ASYMMETRIC)
+        python("-c", MASKS)
         print("| case | process, s | function, s | peak MB |\n|---|---|---|---|")
         for name, words in {
             "importing numpy, onnxruntime, h5py, typer": ["import numpy, onnxruntime, h5py, typer"],

@@ -81,6 +81,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def run_and_exit() -> None:
+    # At the usual 700, the collector scans the libraries' objects again and again as they load.
+    gc.set_threshold(100_000)
     status = main()
     # Collecting every library's objects on the way out takes a tenth of a short command's time.
     gc.freeze()
