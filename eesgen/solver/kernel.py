@@ -1,5 +1,6 @@
 """The Galerkin impedance of rooftops in the Floquet domain. It doesn't depend on the design."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
@@ -15,7 +16,7 @@ from eesgen.solver.mesh import Axis
 
 # An order is smooth in frequency once kt is this many times the stack's largest wavenumber.
 _SMOOTH_BEYOND = 2.0
-# At normal incidence the kernel is even in k₀, which doubles the order of each node.
+# For a band from zero. At normal incidence the kernel is even in k₀, so each node counts twice.
 _NODES_NORMAL, _NODES_OBLIQUE = 4, 8
 
 
@@ -36,13 +37,18 @@ class Lattice:
     def _edge_strengths(self) -> Reals:
         return edge_strengths(self.stack, self.step_m)
 
-    def impedance(self, s: Values, m: Indices, n: Indices, alias: tuple[int, int]) -> Values:
+    def edge_factors(self, m: Indices, n: Indices) -> Reals:
+        """(2, ...): the same for every alias and frequency."""
+        return edge_factors(self._edge_strengths, *(2 * np.pi / self.steps * k for k in (m, n)))
+
+    def impedance(
+        self, s: Values, m: Indices, n: Indices, alias: tuple[int, int], factors: Reals
+    ) -> Values:
         """(2, 2, ...): the part of one alias of the orders (m, n), at s = jk₀."""
         theta_x, theta_y = 2 * np.pi / self.steps * m, 2 * np.pi / self.steps * n
         x = theta_x + 2 * np.pi * alias[0] + s.imag * self.step_m * self.tilt[0]
         y = theta_y + 2 * np.pi * alias[1] + s.imag * self.step_m * self.tilt[1]
         radial = x**2 + y**2
-        factors = edge_factors(self._edge_strengths, theta_x, theta_y)
         te, tm = sheet_impedances(self.stack, s, radial / self.step_m**2)
         te, tm = te * factors[0], tm * factors[1]
         # At kt = 0 the two impedances are equal, and the direction is of no account.
@@ -56,10 +62,11 @@ class Lattice:
 
     def folded(self, s: Values, m: Indices, n: Indices, leave_out: Mask | bool = False) -> Values:
         """(2, 2, ...): the sum over aliases, less the principal one where `leave_out`."""
-        total = self.impedance(s, m, n, (0, 0)) * np.logical_not(leave_out)
+        factors = self.edge_factors(m, n)
+        total = self.impedance(s, m, n, (0, 0), factors) * np.logical_not(leave_out)
         for alias in product(ALIASES, ALIASES):
             if alias != (0, 0):
-                total += self.impedance(s, m, n, alias)
+                total += self.impedance(s, m, n, alias, factors)
         return total
 
     def resistance(self, m: Indices, n: Indices) -> Reals:
@@ -107,7 +114,8 @@ def band_kernel(lattice: Lattice, x: Axis, y: Axis, k0: Reals) -> BandKernel:
     radius = np.hypot(m, n)
     is_near = radius <= near_radius(lattice.stack, lattice.period_m, lattice.tilt, k0.max())
     near_y, near_x = np.argwhere(is_near)[np.argsort(radius[is_near], kind="stable")].T
-    near = lattice.impedance(1j * k0[:, None], x.orders[near_x], y.orders[near_y], (0, 0))
+    orders = x.orders[near_x], y.orders[near_y]
+    near = lattice.impedance(1j * k0[:, None], *orders, (0, 0), lattice.edge_factors(*orders))
 
     nodes, weights = _interpolation(k0, oblique=any(lattice.tilt))
     weights = weights * nodes / k0[:, None]
@@ -135,6 +143,11 @@ def _interpolation(k0: Reals, oblique: bool) -> tuple[Reals, Reals]:
     if np.ptp(k0) < 1e-9 * k0.max():
         return k0[:1], np.ones((len(k0), 1))
     points = k0**power
+    # Each node divides the error by the size of the ellipse through the nearest singularity, which
+    # is larger around a narrower band.
+    lowest = np.array([0, points.min() / points.max()])
+    widest, this = np.arccosh((2 * _SMOOTH_BEYOND**power - 1 - lowest) / (1 - lowest))
+    count = max(math.ceil(count * widest / this), 2)
     # A node on the lowest frequency keeps loops of current, whose impedance is tiny there, exact.
     nodes = points.min() + np.ptp(points) * (1 - np.cos(np.linspace(0, np.pi, count))) / 2
     others = np.array([np.delete(nodes, node) for node in range(count)])
