@@ -4,11 +4,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eesgen.cells import octant
-from eesgen.cells.geometry import corner_rule, resolve_corners
+from eesgen.cells.geometry import corner_rule
 from eesgen.cells.octant import Bits, Codes
+from eesgen.cells.pieces import sheet_pieces
 
 LP, HP, POLARISING = 0, 1, 2
 CLASS_NAMES = ("LP", "HP", "polarising")
+_PIXELS_AT_ONCE = 1 << 18
 
 Classes = NDArray[np.uint8]
 
@@ -32,11 +34,15 @@ def classify_codes(codes: Codes, size: int, corners: str = "open") -> Classes:
 def classify(patterns: Bits, corners: str = "open") -> Classes:
     """(design,) LP, HP or POLARISING, for square cells with or without symmetry."""
     codes, symmetric = octant.encode(patterns)
-    classes = np.empty(len(patterns), np.uint8)
+    classes = np.full(len(patterns), LP, np.uint8)
     if symmetric.any():
         classes[symmetric] = classify_codes(codes[symmetric], patterns.shape[-1], corners)
-    for index in np.flatnonzero(~symmetric):
-        classes[index] = _classify_tiled(resolve_corners(patterns[index, None], corners)[0])
+    others, step = np.flatnonzero(~symmetric), _PIXELS_AT_ONCE // patterns.shape[-1] ** 2 + 1
+    for start in range(0, len(others), step):
+        rows = others[start : start + step]
+        designs, directions = sheet_pieces(patterns[rows], corner_rule(corners) == "joined")
+        classes[rows[designs[directions == 1]]] = POLARISING
+        classes[rows[designs[directions == 2]]] = HP
     return classes
 
 
@@ -45,31 +51,3 @@ def _flood_down(reached: Bits, metal: Bits, diagonals: bool) -> None:
         reached[row] |= reached[row - 1] & metal[row]
         if diagonals:
             reached[row, 1:] |= reached[row - 1, :-1] & metal[row, 1:]
-
-
-def _classify_tiled(metal: Bits) -> int:
-    """Count the independent directions in which metal leads to its own copy in another cell."""
-    from scipy import ndimage
-
-    pieces, _ = ndimage.label(metal)
-    links: dict[int, list[tuple[int, complex]]] = {}
-    for leaving, entering, shift in ((pieces[:, -1], pieces[:, 0], 1), (pieces[-1], pieces[0], 1j)):
-        for piece, other in set(zip(leaving.tolist(), entering.tolist(), strict=True)):
-            if piece and other:
-                links.setdefault(piece, []).append((other, shift))
-                links.setdefault(other, []).append((piece, -shift))
-
-    cell_of: dict[int, complex] = {}
-    windings: set[complex] = set()
-    for start in links:
-        pending = [] if start in cell_of else [(start, 0j)]
-        while pending:
-            piece, cell = pending.pop()
-            if piece in cell_of:
-                windings.add(cell - cell_of[piece])
-            else:
-                cell_of[piece] = cell
-                pending += [(other, cell + step) for other, step in links[piece]]
-    if any((one * other.conjugate()).imag for one in windings for other in windings):
-        return HP
-    return POLARISING if any(windings) else LP

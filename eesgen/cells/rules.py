@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from eesgen.cells.geometry import STEPS_PER_PIXEL, corner_contacts, corner_rule, resolve_corners
 from eesgen.cells.octant import Bits
+from eesgen.cells.pieces import sheet_pieces
 
 Mask = NDArray[np.bool_]
 
@@ -21,12 +22,12 @@ _PIXELS_AT_ONCE = 1 << 16
 
 def smallest_gap(patterns: Bits, corners: str = "open") -> NDArray[np.float64]:
     """The shortest way through air between facing edges or corners of metal; inf if none."""
-    return _in_pieces(patterns, lambda piece: _clearance(_metal(piece, corners)))
+    return _in_parts(patterns, lambda part: _clearance(_metal(part, corners)))
 
 
 def smallest_line(patterns: Bits, corners: str = "open") -> NDArray[np.float64]:
     """The narrowest line or neck of metal, between facing edges or corners; inf if none."""
-    return _in_pieces(patterns, lambda piece: _clearance(~_metal(piece, corners)))
+    return _in_parts(patterns, lambda part: _clearance(~_metal(part, corners)))
 
 
 def smallest_feature(patterns: Bits, corners: str = "open") -> NDArray[np.float64]:
@@ -44,25 +45,15 @@ def metal_fill(patterns: Bits, corners: str = "open") -> NDArray[np.float64]:
 
 def contact_count(patterns: Bits) -> NDArray[np.intp]:
     """Corner contacts in a cell, the seam's included, before they are cut or filled."""
-    return _in_pieces(patterns, lambda piece: corner_contacts(piece).sum(axis=(1, 2)))
+    return _in_parts(patterns, lambda part: corner_contacts(part).sum(axis=(1, 2)))
 
 
 def loose_islands(patterns: Bits, corners: str = "open") -> NDArray[np.intp]:
     """Pieces of metal in a cell that would drop out of a stencil: those that aren't endless."""
-    return _in_pieces(patterns, lambda piece: _islands(piece, corner_rule(corners) == "joined"))
+    return _in_parts(patterns, lambda part: _islands(part, corner_rule(corners) == "joined"))
 
 
-def label_pieces(cells: Bits, diagonals: bool) -> tuple[NDArray[np.int32], int]:
-    """Numbers the pieces of metal through a whole stack, joining none across designs."""
-    from scipy import ndimage
-
-    neighbours = np.zeros((3, 3, 3), bool)
-    neighbours[1] = ndimage.generate_binary_structure(2, 1 + diagonals)
-    pieces, count = ndimage.label(cells, neighbours)
-    return pieces, count
-
-
-def _in_pieces(patterns: Bits, measure: Callable[[Bits], NDArray[Any]]) -> NDArray[Any]:
+def _in_parts(patterns: Bits, measure: Callable[[Bits], NDArray[Any]]) -> NDArray[Any]:
     step = _PIXELS_AT_ONCE // patterns.shape[-1] ** 2 + 1
     starts = range(0, max(len(patterns), 1), step)
     return np.concatenate([measure(patterns[start : start + step]) for start in starts])
@@ -116,27 +107,5 @@ def _shortest_run(solid: Mask, runs: NDArray[np.uint16]) -> NDArray[np.uint16]:
 
 
 def _islands(patterns: Bits, diagonals: bool) -> NDArray[np.intp]:
-    """On a torus of 2×2 cells, a piece is endless exactly if it reaches another copy of itself."""
-    from scipy import sparse
-
-    overlapping = np.pad(patterns, ((0, 0), (0, 1), (0, 1)), mode="wrap")
-    pieces, count = label_pieces(overlapping, diagonals)
-    design_of = np.zeros(count + 1, np.intp)
-    design_of[pieces] = np.arange(len(patterns))[:, None, None]
-
-    copies = np.arange(4)
-    seams = ((pieces[:, :, -1], pieces[:, :, 0], 1), (pieces[:, -1], pieces[:, 0], 2))
-    links = np.hstack(
-        [
-            np.reshape(
-                [4 * last[last > 0, None] + copies, 4 * first[last > 0, None] + (copies ^ crossed)],
-                (2, -1),
-            )
-            for last, first, crossed in seams
-        ]
-    )
-    graph = sparse.coo_array((np.ones(links.shape[1], bool), links), shape=(4 * count + 4,) * 2)
-    wholes = sparse.csgraph.connected_components(graph, directed=False)[1].reshape(-1, 4)[1:]
-    finite = (wholes[:, 1:] != wholes[:, :1]).all(axis=1)
-    _, one_of_each = np.unique(wholes[finite].min(axis=1), return_index=True)
-    return np.bincount(design_of[1:][finite][one_of_each], minlength=len(patterns))
+    designs, directions = sheet_pieces(patterns, diagonals)
+    return np.bincount(designs[directions == 0], minlength=len(patterns))

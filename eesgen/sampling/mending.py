@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from eesgen.cells import octant
 from eesgen.cells.geometry import corner_contacts
 from eesgen.cells.octant import Bits, Codes, codes_to_quadrants
-from eesgen.cells.rules import label_pieces
+from eesgen.cells.pieces import label_pieces
 
 _PASSES = 12
 

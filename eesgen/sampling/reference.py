@@ -1,6 +1,6 @@
 """Cells on the reference stack: the shipped tables of their curves, and the solver for the rest."""
 
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +15,8 @@ from eesgen.records.shipped import DATA
 from eesgen.records.stack import REFERENCE_PERIOD_M, REFERENCE_STACK
 
 TABLE_SIZES = (9, 19)
-_SOLVED_AT_ONCE = 256
+# About a tenth of a second of solving.
+_PIXELS_FOR_A_TASK = 1500
 
 
 def table_file(size: int) -> Path:
@@ -56,14 +57,25 @@ def is_tabled(size: int, corners: str) -> bool:
 
 
 def categories_of(codes: Codes, size: int, corners: str = "open") -> NDArray[np.uint8]:
-    """(design,): from the 9×9 table, or else from the solver."""
+    """(design,): from the 9×9 table, or else from the solver on all cores."""
     if is_tabled(size, corners):
         return _tabled_categories()[codes]
+    from eesgen.simulation.workers import open_workers
+
     categories = np.empty(len(codes), np.uint8)
-    for start in range(0, len(codes), _SOLVED_AT_ONCE):
-        rows = slice(start, start + _SOLVED_AT_ONCE)
-        categories[rows] = categorise(solve_curves(codes[rows], size, corners))
+    step = max(_PIXELS_FOR_A_TASK // size**2, 1)
+    starts = range(0, len(codes), step)
+    tasks = (
+        partial(_categorise, start, codes[start : start + step], size, corners) for start in starts
+    )
+    with open_workers(most=len(starts) // 2) as run:
+        for start, found in run(tasks):
+            categories[start : start + step] = found
     return categories
+
+
+def _categorise(start: int, codes: Codes, size: int, corners: str) -> tuple[int, NDArray[np.uint8]]:
+    return start, categorise(solve_curves(codes, size, corners))
 
 
 @cache

@@ -1,0 +1,48 @@
+"""The connected pieces of metal in a cell, and in the endless sheet."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eesgen.cells.octant import Bits
+
+Indices = NDArray[np.intp]
+
+
+def label_pieces(cells: Bits, diagonals: bool) -> tuple[NDArray[np.int32], int]:
+    """Numbers the pieces of metal through a whole stack, joining none across designs."""
+    from scipy import ndimage
+
+    neighbours = np.zeros((3, 3, 3), bool)
+    neighbours[1] = ndimage.generate_binary_structure(2, 1 + diagonals)
+    pieces, count = ndimage.label(cells, neighbours)
+    return pieces, count
+
+
+def sheet_pieces(patterns: Bits, diagonals: bool) -> tuple[Indices, Indices]:
+    """For each piece of the tiled metal: its design, and in how many directions it has no end.
+
+    On a torus of 2×2 cells, a piece is joined to 1, 2 or 4 copies of itself for 0, 1 or 2.
+    """
+    from scipy import sparse
+
+    overlapping = np.pad(patterns, ((0, 0), (0, 1), (0, 1)), mode="wrap")
+    pieces, count = label_pieces(overlapping, diagonals)
+    design_of = np.zeros(count + 1, np.intp)
+    design_of[pieces] = np.arange(len(patterns))[:, None, None]
+
+    copies = np.arange(4)
+    seams = ((pieces[:, :, -1], pieces[:, :, 0], 1), (pieces[:, -1], pieces[:, 0], 2))
+    links = np.hstack(
+        [
+            np.reshape(
+                [4 * last[last > 0, None] + copies, 4 * first[last > 0, None] + (copies ^ crossed)],
+                (2, -1),
+            )
+            for last, first, crossed in seams
+        ]
+    )
+    graph = sparse.coo_array((np.ones(links.shape[1], bool), links), shape=(4 * count + 4,) * 2)
+    wholes = sparse.csgraph.connected_components(graph, directed=False)[1].reshape(-1, 4)[1:]
+    _, one_of_each = np.unique(wholes.min(axis=1), return_index=True)
+    joined = (wholes == wholes[:, :1]).sum(axis=1)
+    return design_of[1:][one_of_each], joined[one_of_each] // 2
