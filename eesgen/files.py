@@ -14,6 +14,7 @@ from eesgen.errors import BadInput, Unmet
 PathLike = str | os.PathLike[str]
 
 SETTINGS_FILE = "settings.json"
+_SCRATCH = ".eesgen-{}.tmp"
 
 
 def partial_folder(output: PathLike) -> Path:
@@ -149,7 +150,9 @@ def resumable(
             raise BadInput(f"Another run is writing {output}. Wait, or name another -o.") from None
 
     def pieces() -> list[Path]:
-        return [path for path in folder.iterdir() if path.name not in ("lock", SETTINGS_FILE)]
+        # A scratch file that a kill left behind is no finished work.
+        others = {folder / "lock", settings_file, *folder.glob(_SCRATCH.format("*"))}
+        return [path for path in folder.iterdir() if path not in others]
 
     finished = False
     try:
@@ -188,7 +191,7 @@ def _refuse_changes(stored: Mapping[str, Any], given: Mapping[str, Any], folder:
 
 
 def _scratch_name() -> str:
-    return f".eesgen-{os.urandom(6).hex()}.tmp"
+    return _SCRATCH.format(os.urandom(6).hex())
 
 
 def _keep_beside(scratch: Path, taken: Path) -> Unmet:

@@ -7,7 +7,10 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
+
+import eesgen
 
 LONG_COMMANDS = {
     "sample": "--size 19 -n 50000000",
@@ -51,3 +54,46 @@ def test_stopped_command_changes_nothing(command, stop):
     else:
         assert (process.returncode, len(list(Path().iterdir()))) == (130, 1)
         assert errors == "eesgen: Interrupted. No existing file was changed.\n"
+
+
+RESUMABLE_COMMANDS = {
+    "simulate": "cells.h5 --period 4mm --freq 1-50GHz --workers 1",
+    "design": "--stop 28GHz:10dB --period 4.5mm --size 7 -n 1 --budget 200 --workers 1 --seed 1",
+    "train": "--size 5 --steps 300 --set batch=16 --seed 1",
+}
+# Each attempt is forked after a whole run, so that it is killed at work and not while importing.
+KILLING = """
+import os, random, signal, sys, time
+from eesgen.cli.main import main
+from eesgen.search import journal
+from eesgen.simulation import plan
+journal.SAVE_SECONDS = plan._PIECE_SECONDS = 0
+if sys.argv[1] == "train":
+    from eesgen.training import loop
+    loop.CHECKPOINT_SECONDS = 0
+assert main([*sys.argv[1:], "-o", "whole"]) == 0
+moments, longest_s, kills = random.Random(0), 0.02, 0
+while not os.path.exists("resumed"):
+    resume = ["--resume"] * os.path.exists("resumed.partial/settings.json")
+    if not (child := os.fork()):
+        os._exit(main([*sys.argv[1:], "-o", "resumed", *resume]))
+    time.sleep(moments.uniform(0, longest_s := 1.4 * longest_s))
+    os.kill(child, signal.SIGKILL)
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    assert status in (0, -signal.SIGKILL)
+    kills += status < 0
+assert kills > 2
+"""
+
+
+@pytest.mark.parametrize("command", RESUMABLE_COMMANDS)
+def test_kills_at_random_moments_end_in_the_uninterrupted_result(command):
+    eesgen.sample(n=100, seed=0, output="cells.h5")
+    words = [command, *RESUMABLE_COMMANDS[command].split()]
+    subprocess.run([sys.executable, "-c", KILLING, *words], check=True, timeout=300)
+    if command == "train":
+        whole, resumed = (Path(name, "generator.onnx") for name in ("whole", "resumed"))
+        assert resumed.read_bytes() == whole.read_bytes()
+    else:
+        whole, resumed = eesgen.load("whole"), eesgen.load("resumed")
+        assert all(np.array_equal(resumed.column(n), whole.column(n)) for n in whole.columns)
