@@ -1,8 +1,8 @@
 """A preconditioner for large meshes, which factors only the mesh of twice the step.
 
-What that mesh can't hold is local, and is added as single rooftops and as the smallest loops of
-current (Hiptmair's splitting). Loops need their own term, as their impedance is tiny beside that
-of a charge. The eigenvalues of GᵀPG then lie within about `_SPECTRUM`, on any stack and mesh.
+What that mesh can't hold is short waves, of current and of loops of current, each weighted by its
+impedance on a solid sheet (Hiptmair's splitting). Loops need their own term, as their impedance is
+tiny beside that of a charge. The eigenvalues of GᵀPG then lie between about 0.3 and 3 on any stack.
 """
 
 from dataclasses import replace
@@ -18,8 +18,8 @@ from eesgen.solver.system import multiply
 
 # Below this many coupled unknowns, factoring them all is quicker.
 _LEAST_UNKNOWNS = 2500
-_SPECTRUM, _SWEEPS = (0.6, 3.2), 4
-_ROOTS = np.polynomial.Chebyshev.basis(_SWEEPS, _SPECTRUM).roots()
+# Where the inner iteration stops, as a share of its first residual or in steps.
+_INNER_TOLERANCE, _MOST_STEPS = 0.04, 12
 
 
 def pays_to_halve(coupled_unknowns: Values | int) -> Mask:
@@ -65,65 +65,75 @@ class Transfer:
         slope_x, slope_y = (2 * np.sin(np.pi / axis.steps * axis.orders) for axis in (x, y))
         self.curl_x = -(along_x[1].conj().T * slope_x @ along_x[0]).real.round(12)
         self.curl_y = (along_y[0].conj().T * slope_y @ along_y[1]).real.round(12)
-        # Hartley's form, since the gains are even in the order.
-        self.waves_x, self.waves_y = (waves.real + waves.imag for waves in (along_x[0], along_y[1]))
-        loop = np.stack(np.broadcast_arrays(slope_y[:, None], -slope_x))
-        impedance = np.einsum("anm,abnm,bnm->nm", loop, kernel, loop)
+        # Hartley's form, since the gains are even in the order. The kinds are Jx, Jy and ψ.
+        self.waves_x = (along_x.real + along_x.imag)[[0, 1, 0]].astype(np.float32)
+        self.waves_y = (along_y.real + along_y.imag)[[0, 1, 1]].astype(np.float32)
+
+        sx, sy = np.broadcast_arrays(slope_x, slope_y[:, None])
+        charge, loop = (np.einsum("anm,abnm,bnm->nm", j, kernel, j) for j in ([sx, sy], [sy, -sx]))
         # The long waves are left to the coarse mesh.
-        share = 1 - np.outer(1 - slope_y**2 / 4, 1 - slope_x**2 / 4) ** 8
-        self.loop_gains = np.sqrt(share / np.where(share > 0, impedance, 1))
-        self.rooftop_gain = kernel[0, 0, abs(y.orders).argmin(), -1] ** -0.5
+        share = 1 - ((1 - sx**2 / 4) * (1 - sy**2 / 4)) ** 8
+        charge[share == 0] = loop[share == 0] = 1
+        current = 1.3 * (sx**2 + sy**2) / charge
+        self.gains = np.sqrt(share * np.stack([current, current, 1 / loop]), dtype=np.float32)
 
 
 class TwoLevel:
-    """A whitened vector holds rooftops, then waves of loops, then the coarse mesh's own."""
+    """A whitened vector holds the three kinds of short waves, then the coarse mesh's own."""
 
     def __init__(self, transfer: Transfer, metal: Mask, rooftops: Rooftops) -> None:
         self._transfer, self._fine = transfer, rooftops
         self._coarse = transfer.coarse.rooftops(_squares(metal))
         self._factor = Cholesky(transfer.filler, self._coarse)
         absent = 1 - rooftops.to_grid(np.ones((1, len(rooftops))))[0]
-        self._whole_loops = (
-            abs(transfer.curl_y).T @ absent[0] + absent[1] @ abs(transfer.curl_x) == 0
-        )
-        self._splits = np.cumsum([len(rooftops), transfer.loop_gains.size])
-        self.width = int(self._splits[-1]) + self._factor.width
+        broken = abs(transfer.curl_y).T @ absent[0] + absent[1] @ abs(transfer.curl_x)
+        self._whole_loops = broken == 0
+        self.width = transfer.gains.size + self._factor.width
 
     @by_parts
     def whiten(self, fields: Values) -> Values:
         transfer, grids = self._transfer, self._fine.to_grid(fields)
         loops = transfer.curl_y.T @ grids[:, 0] + grids[:, 1] @ transfer.curl_x
-        waves = transfer.waves_y @ (loops * self._whole_loops) @ transfer.waves_x.T
-        coarse = self._coarse.from_grid(transfer.refine_y.mT @ grids @ transfer.refine_x)
-        return np.hstack(
-            [
-                fields * transfer.rooftop_gain,
-                (waves * transfer.loop_gains).reshape(len(fields), -1),
-                self._factor.whiten(coarse),
-            ]
+        kinds = np.concatenate(
+            [grids, (loops * self._whole_loops)[:, None]], axis=1, dtype=np.float32
         )
+        waves = transfer.waves_y @ kinds @ transfer.waves_x.mT * transfer.gains
+        coarse = self._coarse.from_grid(transfer.refine_y.mT @ grids @ transfer.refine_x)
+        return np.hstack([waves.reshape(len(fields), -1), self._factor.whiten(coarse)])
 
     @by_parts
     def to_currents(self, whitened: Values) -> Values:
         transfer = self._transfer
-        single, waves, coarse = np.split(whitened, self._splits, axis=1)
-        waves = waves.reshape(-1, *transfer.loop_gains.shape) * transfer.loop_gains
-        loops = transfer.waves_y.T @ waves @ transfer.waves_x * self._whole_loops
+        waves, coarse = np.split(whitened, [transfer.gains.size], axis=1)
+        waves = waves.reshape(-1, *transfer.gains.shape).astype(np.float32) * transfer.gains
+        kinds = transfer.waves_y.mT @ waves @ transfer.waves_x
+        loops = kinds[:, 2] * self._whole_loops
         coarse = self._coarse.to_grid(self._factor.to_currents(coarse))
-        grids = transfer.refine_y @ coarse @ transfer.refine_x.mT
+        grids = transfer.refine_y @ coarse @ transfer.refine_x.mT + kinds[:, :2]
         grids[:, 0] += transfer.curl_y @ loops
         grids[:, 1] += loops @ transfer.curl_x.T
-        return np.asarray(single * transfer.rooftop_gain + self._fine.from_grid(grids))
+        return self._fine.from_grid(grids)
 
     def solve(self, whitened: Values) -> Values:
-        """A few steps of Chebyshev's iteration, each far cheaper than one more basis vector."""
-        currents = step = self.to_currents(whitened) / _ROOTS[0]
-        for root in _ROOTS[1:]:
-            fields = multiply(self._fine, self._transfer.kernel[None], step)[:, 0]
-            whitened = whitened - self.whiten(fields if np.iscomplexobj(step) else fields.real)
-            step = self.to_currents(whitened) / root
-            currents = currents + step
-        return np.asarray(currents)
+        """Conjugate gradients, whose steps are far cheaper than further basis vectors."""
+        residual, direction = whitened, self.to_currents(whitened)
+        energy = first_energy = _dot(residual, residual)
+        currents = np.zeros_like(direction)
+        for _ in range(_MOST_STEPS):
+            fields = multiply(self._fine, self._transfer.kernel[None], direction)[:, 0]
+            length = energy / _dot(direction, fields)
+            currents += length * direction
+            residual = residual - length * self.whiten(fields)
+            energy, before = _dot(residual, residual), energy
+            if np.all(energy < _INNER_TOLERANCE**2 * first_energy):
+                break
+            direction = self.to_currents(residual) + energy / before * direction
+        return currents
+
+
+def _dot(first: Values, second: Values) -> Reals:
+    """(row, 1)."""
+    return np.asarray(np.vecdot(first, second).real[:, None])
 
 
 def _refinement(axis: Axis, component: int, on_lines: bool) -> Reals:

@@ -96,6 +96,8 @@ def test_a_mirror_plane_never_costs_basis_vectors(s_of, one_mirror, basis_sizes,
         ("one_mirror", 1, replace(REFERENCE_STACK, sheet_resistance_ohm=30), (30, 0)),
         ("hook", 1, Stack(), (0, 0)),
         ("hook", 1, REFERENCE_STACK, (30, 200)),
+        # A thin, dense film changes the impedance of short waves the most.
+        ("symmetric", 2, Stack((Layer(50, 0, 9e-6),)), (0, 0)),
         ("chequer", 1, REFERENCE_STACK, (0, 0)),
     ],
     ids=str,
