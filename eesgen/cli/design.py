@@ -6,6 +6,7 @@ import typer
 
 from eesgen.cli import manufacture, options, physics
 from eesgen.cli.terminal import offering_resume, print_table, progress_bar, reporting_unmet
+from eesgen.errors import Unmet
 from eesgen.files import free_name
 from eesgen.records.stack import Stack
 from eesgen.units import format_frequency, format_length
@@ -83,7 +84,7 @@ def design(
 
     output = output or (None if resume else free_name("design.h5"))
     with (
-        offering_resume(output),
+        offering_resume(output, Unmet),
         reporting_unmet(_print_summary),
         progress_bar("Designing") as progress,
     ):

@@ -6,6 +6,7 @@ import typer
 
 from eesgen.cli import options, physics
 from eesgen.cli.terminal import offering_resume, progress_bar
+from eesgen.errors import Unmet
 from eesgen.files import free_name
 from eesgen.records.stack import Incidence, Stack
 from eesgen.units import format_frequency, format_length
@@ -55,7 +56,7 @@ def simulate(
 
     if output is None and not resume:
         output = free_name(f"{file.stem or 'designs'}-simulated.h5")
-    with offering_resume(output), progress_bar("Simulating") as progress:
+    with offering_resume(output, Unmet), progress_bar("Simulating") as progress:
         batch = simulate(
             file,
             period=period,

@@ -53,11 +53,11 @@ def reporting_unmet(report: Callable[["Batch"], None]) -> Iterator[None]:
 
 
 @contextmanager
-def offering_resume(output: Path | None) -> Iterator[None]:
-    """Says how to carry on, if a run that stops leaves finished work."""
+def offering_resume(output: Path | None, *errors: type[Exception]) -> Iterator[None]:
+    """Says how to carry on, if Ctrl-C or one of these errors leaves finished work."""
     try:
         yield
-    except (KeyboardInterrupt, Unmet):
+    except (KeyboardInterrupt, *errors):
         if output is not None and partial_folder(output).exists():
             print(f"Finished work is kept. Carry on with --resume -o {output}", file=sys.stderr)
         raise
