@@ -25,6 +25,8 @@ from eesgen.records.stack import (
     REFERENCE_PERIOD_M,
     REFERENCE_STACK,
     Incidence,
+    Layer,
+    Stack,
 )
 from eesgen.solver.limits import estimate_demand
 from eesgen.solver.matrix import MatrixFiller
@@ -160,6 +162,9 @@ def sweeps():
     time_sweep("19×19 at (30, 0)", random_geometry(19, 5), incidence=Incidence(30))
     time_sweep("9×9 in ink on PET on glass", random_geometry(9, 20), stack=WINDOW)
     time_sweep("the same at (45, 0)", random_geometry(9, 3), stack=WINDOW, incidence=Incidence(45))
+    thick = Stack((Layer(10, 0, 4e-3),))
+    grazing = {"stack": thick, "incidence": Incidence(80, 30)}
+    time_sweep("9×9 on 4 mm of permittivity 10 at (80, 30)", random_geometry(9, 3), **grazing)
     pixels = np.random.default_rng(SEED).integers(0, 2, (20, 9, 9), np.uint8)
     time_sweep("9×9 without symmetry", resolve_corners(pixels))
     pixels[:, :, 5:] = pixels[:, :, 3::-1]

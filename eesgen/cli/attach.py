@@ -42,7 +42,7 @@ def attach(
     output: options.Output = None,
     force: options.Force = False,
 ) -> None:
-    """Join results from another solver, or your own labels, to a copy of a batch.
+    """Join outside results, or your own labels, to a copy of a batch.
 
     The physical options record how the results were made, where the batch doesn't say.
 

@@ -39,7 +39,7 @@ def compare(
     force: options.Force = False,
     resume: options.Resume = False,
 ) -> None:
-    """Train several methods on one data set, and tabulate their figures.
+    """Train several methods on one data set, and tabulate them.
 
     \b
     Example:

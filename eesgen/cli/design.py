@@ -71,7 +71,7 @@ def design(
     force: options.Force = False,
     resume: options.Resume = False,
 ) -> None:
-    """Find designs that meet a frequency spec on your stack, checked by the full-wave solver.
+    """Find solver-checked designs that meet a spec on your stack.
 
     Each kind of band may be repeated. Without --period, each design gets its own.
 

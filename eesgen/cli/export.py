@@ -50,7 +50,7 @@ def export(
     output: options.Output = None,
     force: options.Force = False,
 ) -> None:
-    """Write drawings, curves, or a script for MEEP or HFSS, into a folder.
+    """Write a folder of drawings, curves, or a MEEP or HFSS script.
 
     \b
     Examples:

@@ -44,7 +44,7 @@ def simulate(
     force: options.Force = False,
     resume: options.Resume = False,
 ) -> None:
-    """Compute each design's S-parameters with the built-in full-wave solver.
+    """Compute each design's S-parameters with the full-wave solver.
 
     Settings stored in FILE are the defaults.
 

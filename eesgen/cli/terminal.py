@@ -55,9 +55,10 @@ def reporting_unmet(report: Callable[["Batch"], None]) -> Iterator[None]:
 @contextmanager
 def offering_resume(output: Path | None, *errors: type[Exception]) -> Iterator[None]:
     """Says how to carry on, if Ctrl-C or one of these errors leaves finished work."""
+    stops: tuple[type[BaseException], ...] = (KeyboardInterrupt, *errors)
     try:
         yield
-    except (KeyboardInterrupt, *errors):
+    except stops:
         if output is not None and partial_folder(output).exists():
             print(f"Finished work is kept. Carry on with --resume -o {output}", file=sys.stderr)
         raise
