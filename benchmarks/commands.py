@@ -54,6 +54,10 @@ np.save("mask48.npy", np.pad(pixels[0], (0, 24), "symmetric"))
 """
 STACK = "--period 3.9mm --substrate RO4350B:0.254mm --freq 5-45GHz"
 SPEC = "--stop 17-18GHz:15dB --pass 26-27GHz:2dB --substrate RO4350B:0.254mm --seed 1"
+README_SPEC = (
+    "--stop 27.5-28.5GHz:20dB --pass 37-40GHz:1.5dB --substrate RO4003C:0.203mm "
+    "--min-feature 75um --seed 1"
+)
 MODELS = Path(__file__).resolve().parent.parent / "models"
 
 # Made when a case first names them.
@@ -107,8 +111,9 @@ CASES = [
     "export million.h5 --format dxf --period 3.9mm --select 5,999990-999999",
     "attach thousand.h5 --labels labels.csv",
     "attach thousand.h5 --results results",
+    f"design {README_SPEC}",
+    f"design {README_SPEC} --size 19",
     f"design {SPEC}",
-    f"design {SPEC} --size 19",
     f"design {SPEC} --max-theta 30",
     "train --steps 1000",
     "train",
@@ -148,7 +153,12 @@ def time_case(case):
     seconds, megabytes = python("-m", "eesgen", *words)
     python("-c", AS_FUNCTION, *words)
     inside = float(Path("seconds").read_text())
-    shown = case.replace(STACK, "STACK").replace(SPEC, "SPEC").replace(f"{MODELS}{os.sep}", "")
+    shown = (
+        case.replace(STACK, "STACK")
+        .replace(SPEC, "SPEC")
+        .replace(README_SPEC, "README")
+        .replace(f"{MODELS}{os.sep}", "")
+    )
     print(f"| `{shown}` | {seconds:.2f} | {inside:.2f} | {megabytes:.0f} |", flush=True)
 
 

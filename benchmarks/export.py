@@ -1,6 +1,6 @@
 """Time `export` in each format, beside short scripts on the usual libraries.
 
-    python benchmarks/export.py [batches] [panels] [peers] [show] [inputs] [design_rules]
+    python benchmarks/export.py [batches] [panels] [peers] [inputs] [design_rules]
 
 Times are CPU seconds. Needs the `dev` extra; the Gerber peer also needs gerber-writer.
 """
@@ -158,6 +158,12 @@ PEERS = [
 ]
 
 
+def peer_seconds(peer, batch, suffix):
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [Path(folder, f"{number}{suffix}") for number in range(len(batch))]
+        return seconds(list, map(peer, batch.chunks(1), paths))
+
+
 def peers(folder):
     print("ms a design | peer | 9×9: eesgen, peer | 19×19: eesgen, peer")
     samples = [designs(1000, 9), designs(250, 19)]
@@ -167,32 +173,25 @@ def peers(folder):
         cells, suffix = [], DRAWINGS[kind][0] if kind in DRAWINGS else ".s2p"
         for batch in samples:
             peer(batch[0], folder / f"warm{suffix}")
-            paths = [folder / f"{peer.__name__}{batch.size}-{n}{suffix}" for n in range(len(batch))]
-            theirs = seconds(list, map(peer, batch.chunks(1), paths))
-            ours, _ = function_seconds(batch, kind)
+            # The least of three turns each, as the time to make a file varies widely.
+            turns = [
+                (function_seconds(batch, kind)[0], peer_seconds(peer, batch, suffix))
+                for _ in range(3)
+            ]
+            ours, theirs = np.min(turns, axis=0)
             cells.append(f"{1e3 * ours / len(batch):.2f}, {1e3 * theirs / len(batch):.2f}")
         print(kind, peer.__name__.removeprefix("with_"), *cells, sep=" | ", flush=True)
 
 
-def show(folder):
-    million = folder / "million.h5"
-    eesgen.sample(size=19, model="uniform", n=10**6, seed=1, lean=True, output=million)
-    print(f"show, 100 of a million 19×19 cells | {command_seconds('show', million):.2f}")
-    curves = write_batch(designs(100, 9), folder / "curves.h5").path
-    print(f"show, 8 cells with curves | {command_seconds('show', curves):.2f}")
-
-
 def inputs(folder):
     batch = designs(1000, 9)
-    for kind in ("csv", "png", "touchstone"):
+    for kind in ("csv", "png"):
         eesgen.export(batch, format=kind, output=folder / kind)
     codes = eesgen.sample(size=19, model="uniform", n=100_000, seed=1).codes
     np.savetxt(folder / "bits.csv", octant.codes_to_bits(codes, 19), "%d", ",")
     print(f"read 100,000 rows of 55 bits | {seconds(eesgen.load, folder / 'bits.csv'):.2f}")
     for kind in ("csv", "png"):
         print(f"read a folder of 1,000 {kind} cells | {seconds(eesgen.load, folder / kind):.2f}")
-    taken = seconds(eesgen.attach, batch, results=folder / "touchstone", output=folder / "out.h5")
-    print(f"attach 1,000 .s2p of 197 frequencies | {taken:.2f}")
 
 
 def design_rules(_):
@@ -205,7 +204,7 @@ def design_rules(_):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (batches, panels, peers, show, inputs, design_rules)}
+    parts = {part.__name__: part for part in (batches, panels, peers, inputs, design_rules)}
     for name in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as scratch:
             parts[name](Path(scratch))

@@ -1,25 +1,18 @@
-"""The solver's speed at 197 frequencies, through Python and through the command line.
+"""The solver's speed at 197 frequencies.
 
-python benchmarks/solver_speed.py sweeps|dense|large|commands
+python benchmarks/solver_speed.py sweeps|dense|large
 """
 
 import argparse
-import os
-import subprocess
-import sys
-import tempfile
 import time
 import tracemalloc
-from pathlib import Path
 
 import numpy as np
 from scipy import linalg
-from solver_cases import BAND_HZ, SEED, WINDOW, random_codes, random_geometry, reference_s
+from solver_cases import BAND_HZ, SEED, WINDOW, random_geometry, reference_s
 from threadpoolctl import threadpool_limits
 
-import eesgen
 from eesgen.cells.geometry import resolve_corners
-from eesgen.formats.hdf5 import write_batch
 from eesgen.records.stack import (
     NORMAL,
     REFERENCE_PERIOD_M,
@@ -33,8 +26,6 @@ from eesgen.solver.matrix import MatrixFiller
 from eesgen.solver.mesh import split_by_symmetry
 from eesgen.solver.problem import Problem
 from eesgen.solver.solve import solve
-
-PHYSICS = {"period": "4.5mm", "substrate": "RO4003C:0.203mm", "freq": "1-50GHz"}
 
 
 def cpu_seconds(function, *arguments, **options):
@@ -114,34 +105,6 @@ def beside_dense(geometry, mirrors):
     )
 
 
-def time_command(size, count, workers):
-    batch = eesgen.Batch.from_codes(random_codes(size, count), size)
-    with tempfile.TemporaryDirectory() as folder:
-        designs = write_batch(batch, Path(folder, "designs.h5")).path
-        options = {**PHYSICS, "workers": workers}
-        words = [f"--{name}={value}" for name, value in options.items()]
-        start = time.perf_counter()
-        process = subprocess.Popen(
-            [sys.executable, "-m", "eesgen", "simulate", designs, *words, "-o", f"{folder}/cli.h5"],
-            stdout=subprocess.DEVNULL,
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        command_s = time.perf_counter() - start
-        assert status == 0
-        eesgen.simulate(designs, **options, output=Path(folder, "python.h5"))
-        function_s = time.perf_counter() - start - command_s
-    print(
-        f"{count:,} of {size}×{size}, {workers} worker(s): command {command_s:.2f} s "
-        f"({usage.ru_utime + usage.ru_stime:.2f} s of CPU) and "
-        f"{usage.ru_maxrss / 1e3:.0f} MB in its largest process, function {function_s:.2f} s"
-    )
-
-
-def commands():
-    for case in [(9, 1, 1), (9, 300, 1), (9, 3000, 1), (9, 3000, 2), (19, 1, 1), (19, 300, 2)]:
-        time_command(*case)
-
-
 def dense():
     with threadpool_limits(1):
         beside_dense(random_geometry(9, 20), mirrors=True)
@@ -179,7 +142,7 @@ def large():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (sweeps, dense, large, commands)}
+    parts = {part.__name__: part for part in (sweeps, dense, large)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parts[parser.parse_args().part]()

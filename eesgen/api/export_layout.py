@@ -35,7 +35,8 @@ MAX_FLAT_STEPS = 16_000_000
 # Gerber has four digits before the point, and every format a grid of one nanometre.
 MAX_PANEL_M, LEAST_STEP_M = 9.999, 50e-9
 USUAL_THICKNESS = "35um"
-_VALUES_AT_ONCE = 1 << 15
+# Few enough for the tracing to stay in the cache.
+_PIXELS_AT_ONCE = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ class Layout:
 
     def panels(self, batch: Batch, progress: Progress) -> Iterator[Panel]:
         thickness_nm = round(self.thickness_m * 1e9)
-        for piece in in_pieces(batch.only("period_m"), progress):
+        for piece in in_pieces(batch.only("period_m"), _PIXELS_AT_ONCE, progress):
             periods_nm = np.rint(piece.column("period_m") * 1e9).astype(int).tolist()
             names = design_names(piece.patterns)
             tracing, shared = Tracing(piece.geometry), (self.columns, self.rows, thickness_nm)
@@ -89,9 +90,9 @@ class Layout:
                 yield panel.flattened() if self.flat else panel
 
 
-def in_pieces(batch: Batch, progress: Progress) -> Iterator[Batch]:
+def in_pieces(batch: Batch, values: int, progress: Progress) -> Iterator[Batch]:
     done = 0
-    for piece in batch.pieces(_VALUES_AT_ONCE):
+    for piece in batch.pieces(values):
         yield piece
         done += len(piece)
         progress(done, len(batch), "")

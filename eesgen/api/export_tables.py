@@ -21,9 +21,11 @@ from eesgen.records.labels import label_texts
 from eesgen.records.progress import Progress
 from eesgen.units import format_length
 
+_VALUES_AT_ONCE = 1 << 20
+
 
 def _each_design(batch: Batch, progress: Progress) -> Iterator[tuple[str, Batch]]:
-    for piece in in_pieces(batch, progress):
+    for piece in in_pieces(batch, _VALUES_AT_ONCE, progress):
         yield from zip(design_names(piece.patterns), piece.chunks(1), strict=True)
 
 

@@ -32,6 +32,8 @@ def tuned_for(device: torch.device, small: bool) -> Iterator[None]:
     threads, precision = torch.get_num_threads(), torch.get_float32_matmul_precision()
     if small:
         torch.set_num_threads(1)
+    # Once glibc has freed a block this large, it stops returning each step's memory to the system.
+    torch.empty(30 << 20, dtype=torch.uint8)
     if device.type == "cuda":
         torch.set_float32_matmul_precision("high")
     try:
