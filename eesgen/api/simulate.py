@@ -181,8 +181,11 @@ def _check_room(count: int, settings: Settings, ports: int, output: PathLike | N
             raise BadInput(f"{need}, and {most}. Give output=.")
         # The pieces, and the batch that joins them.
         require_memory(2 * size, "the result", "Give output=.")
-    elif size > (free := shutil.disk_usage(Path(output).absolute().parent).free):
+        return
+    disk = shutil.disk_usage(Path(output).absolute().parent)
+    # Some network file systems report no size at all.
+    if disk.total and size > disk.free:
         raise BadInput(
-            f"{need}, and the disk has {free / 1e9:,.1f} GB free. "
+            f"{need}, and the disk has {disk.free / 1e9:,.1f} GB free. "
             "Name another place with -o, or --select fewer."
         )
