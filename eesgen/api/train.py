@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from eesgen.api.inputs import Designs, as_list
 from eesgen.api.training_request import Request, given_settings, require_extra
-from eesgen.files import PathLike, atomic_folder, check_output, resumable
+from eesgen.files import PathLike, atomic_folder, check_output, partial_folder, resumable
 from eesgen.formats.reports import report_text
 from eesgen.formats.training_plot import plot_histories
 from eesgen.generator.model import Generator, load_generator, open_generator
@@ -104,10 +104,12 @@ def _train(
     task = data.task(recipe)
     trainer = Trainer(task, recipe, seed, device)
     metadata = task.metadata
+    checkpoint = None if output is None else partial_folder(output) / "checkpoint.pt"
     if earlier:
-        warm_start.start_from(trainer.generator, metadata.classes, earlier)
-        trainer.averaged.load_state_dict(trainer.generator.state_dict())
         metadata = warm_start.with_earlier_codes(metadata, earlier.metadata)
+        if not (resume and checkpoint and checkpoint.exists()):
+            warm_start.start_from(trainer.generator, metadata.classes, earlier)
+            trainer.averaged.load_state_dict(trainer.generator.state_dict())
     record = asdict(recipe) | {
         "data": data.name,
         "data_sha256": data.fingerprint(),
@@ -118,10 +120,10 @@ def _train(
     first_request = stored_request or replace(request, seed=seed).to_json()
     run_settings = record | {"condition": metadata.condition, "request": first_request}
     with (
-        resumable(output, run_settings, resume, force) as folder,
+        resumable(output, run_settings, resume, force),
         tuned_for(device, data.is_small(recipe)),
     ):
-        run = Run(trainer, folder and folder / "checkpoint.pt")
+        run = Run(trainer, checkpoint)
         for _ in run.bursts():
             progress(run.step, recipe.steps, f"{device.type}  {run.status()}")
         model = onnx_file.export_generator(trainer.averaged, metadata)
