@@ -227,7 +227,7 @@ def interrupted(monkeypatch):
     monkeypatch.setattr("eesgen.search.journal.SAVE_SECONDS", 0)
     eesgen.sample(n=20_000, seed=0, output="known.h5")
     request = {"stopbands": "28GHz:10dB", "substrate": ["FR4:0.2mm"], "max_fill": 0.6, "n": 2}
-    request |= {"budget": 96, "known": Path("known.h5"), "workers": 1}
+    request |= {"budget": 96, "known": Path("known.h5"), "workers": 1, "seed": 5}
     with pytest.raises(KeyboardInterrupt):
         eesgen.design(**request, output="out.h5", progress=stop)
     return request
@@ -241,7 +241,7 @@ def test_a_resumed_search_solves_only_the_rest_and_ends_alike(interrupted, run, 
     assert run("design --resume -o out.h5 --workers 1").status == 0
     assert len(attempts) == 96 - 48 + 1 and not Path("out.h5.partial").exists()
     resumed = eesgen.load("out.h5")
-    whole = eesgen.design(**interrupted, seed=resumed.attributes["seed"])
+    whole = eesgen.design(**interrupted)
     assert all(np.array_equal(resumed.column(name), whole.column(name)) for name in whole.columns)
 
 
