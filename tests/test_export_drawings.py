@@ -14,6 +14,7 @@ from PIL import Image
 import eesgen
 from eesgen.cells import octant
 from eesgen.cells.geometry import resolve_corners
+from eesgen.cells.polygons import Tracing
 
 PERIOD_MM = 4.7  # A ninth of it is no round number.
 
@@ -211,6 +212,18 @@ def test_png_in_pypng(drawn):
     factor = width // geometry.shape[1]
     assert np.array_equal(1 - np.array(list(rows)), geometry.repeat(factor, 0).repeat(factor, 1))
     assert details["physical"].x == round(factor / step_mm * 1e3)
+
+
+@pytest.mark.parametrize("corners", ["open", "joined"])
+def test_rings_touch_nowhere_and_cuts_leave_no_crack(corners):
+    cells = (np.random.default_rng(1).random((40, 10, 10)) < 0.6).astype(np.uint8)
+    tracing = Tracing(resolve_corners(cells, corners))
+    for geometry, merged, cut_up in zip(
+        tracing.metal, tracing.merged, tracing.without_holes, strict=True
+    ):
+        rings = [shapely.LinearRing(ring) for polygon in merged.rings() for ring in polygon]
+        assert shapely.is_simple(shapely.multilinestrings(rings))
+        assert_same_metal([shapely.Polygon(ring) for (ring,) in cut_up.rings()], geometry, 1)
 
 
 @pytest.mark.parametrize("kind", ["dxf", "gds", "gerber", "svg"])

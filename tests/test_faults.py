@@ -60,12 +60,30 @@ def contents(folder=Path()):
     return {path: path.read_bytes() for path in files if path.parent.suffix != ".partial"}
 
 
+def limit_files(room_bytes):
+    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room_bytes, room_bytes))
+
+
+def test_a_disk_that_fills_midway_is_named_in_one_line_and_nothing_is_left():
+    Path("disk").mkdir()
+    Path("disk/mine.h5").write_text("precious")
+    words = "-B -m eesgen sample --model uniform -n 20000 -o mine.h5 --force"
+    finished = subprocess.run(
+        [sys.executable, *words.split()],
+        cwd="disk",
+        preexec_fn=lambda: limit_files(100_000),
+        capture_output=True,
+        text=True,
+    )
+    assert finished.returncode == 2
+    assert finished.stderr.startswith("eesgen: Can't write mine.h5: File too large")
+    assert len(finished.stderr.splitlines()) == 1
+    assert [path.read_text() for path in Path("disk").iterdir()] == ["precious"]
+
+
 @pytest.mark.parametrize("room_bytes", [300, 6000])
 def test_a_full_disk_gets_a_message_and_damages_nothing(room_bytes):
-    def limit_files():
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (room_bytes, room_bytes))
-
     # Its first import writes a cache, which must not be cut short.
     import matplotlib.font_manager  # noqa: F401
 
@@ -76,7 +94,7 @@ def test_a_full_disk_gets_a_message_and_damages_nothing(room_bytes):
     # A drawing fits in the larger room, in which runs get past their settings.
     commands = [*WRITING.values(), *(EXPORTS.values() if room_bytes < 1000 else ())]
     commands = [f"{words} --force" for words in commands]
-    statuses, errors = run_all(PROGRAM, commands, preexec_fn=limit_files)
+    statuses, errors = run_all(PROGRAM, commands, preexec_fn=lambda: limit_files(room_bytes))
     assert statuses == dict.fromkeys(commands, 2), errors
     assert errors.count("eesgen: Can't write out") == len(commands), errors
     assert contents() == before

@@ -47,7 +47,8 @@ def test_stopped_command_changes_nothing(command, stop):
             _, errors = process.communicate(timeout=60)
         finally:
             process.kill()
-    visible = set(Path().glob("[!.]*")) - {Path("mine.h5.partial")}
+    work_to_resume = {Path("mine.h5.partial")} if command == "design" else set()
+    visible = set(Path().glob("[!.]*")) - work_to_resume
     assert [path.read_text() for path in visible] == ["precious"]
     if stop == signal.SIGKILL:
         assert process.returncode == -stop
