@@ -232,8 +232,7 @@ def _generator(model: PathLike | None, size: int | None) -> Generator | None:
             f"{model} is not conditioned on a response. Leave out --model, or make one with "
             "`eesgen train --classes response --data SIMULATED.h5`."
         )
-    if size not in (None, metadata.size):
-        raise BadInput(f"{model} makes cells of size {metadata.size}. Leave out --size {size}.")
+    metadata.check_size(size, model)
     return generator
 
 

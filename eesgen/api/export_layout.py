@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -14,12 +15,19 @@ from eesgen.formats.gds import write_gds
 from eesgen.formats.gerber import write_gerber
 from eesgen.formats.names import design_names
 from eesgen.formats.panel import Panel
-from eesgen.formats.png import write_png
 from eesgen.formats.stl import write_stl
 from eesgen.formats.svg import write_svg
 from eesgen.records.batch import Batch
 from eesgen.records.progress import Progress
 from eesgen.units import format_length, parse_length
+
+
+def _write_png(path: Path, panel: Panel) -> None:
+    # Only this format pays for loading Pillow.
+    from eesgen.formats.png import write_png
+
+    write_png(path, panel)
+
 
 # Each format's suffix and writer.
 DRAWINGS = {
@@ -28,7 +36,7 @@ DRAWINGS = {
     "gerber": (".gbr", write_gerber),
     "stl": (".stl", write_stl),
     "svg": (".svg", write_svg),
-    "png": (".png", write_png),
+    "png": (".png", _write_png),
 }
 MAX_TILES = 1000
 MAX_FLAT_STEPS = 16_000_000

@@ -59,8 +59,7 @@ def make_plan(
             raise BadInput(f"{model} makes {metadata.output} data, not cells. Use `evaluate`.")
         if metadata.condition == "response":
             raise BadInput(f"{model} is conditioned on a response. Give it to `design --model`.")
-        if size not in (None, metadata.size):
-            raise BadInput(f"{model} makes cells of size {metadata.size}. Leave out --size {size}.")
+        metadata.check_size(size, model)
         octant.check_size(metadata.size)
     names = dict.fromkeys((*metadata.classes, *RULE_CLASSES, *CATEGORY_NAMES))
     wanted = None if cell_class is None else choose("class", cell_class, names)

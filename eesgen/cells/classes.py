@@ -6,11 +6,11 @@ from numpy.typing import NDArray
 from eesgen.cells import octant
 from eesgen.cells.geometry import corner_rule
 from eesgen.cells.octant import Bits, Codes
+from eesgen.cells.parts import in_parts
 from eesgen.cells.pieces import sheet_pieces
 
 LP, HP, POLARISING = 0, 1, 2
 CLASS_NAMES = ("LP", "HP", "polarising")
-_PIXELS_AT_ONCE = 1 << 18
 
 Classes = NDArray[np.uint8]
 
@@ -34,15 +34,22 @@ def classify_codes(codes: Codes, size: int, corners: str = "open") -> Classes:
 def classify(patterns: Bits, corners: str = "open") -> Classes:
     """(design,) LP, HP or POLARISING, for square cells with or without symmetry."""
     codes, symmetric = octant.encode(patterns)
-    classes = np.full(len(patterns), LP, np.uint8)
+    classes = np.empty(len(patterns), np.uint8)
     if symmetric.any():
         classes[symmetric] = classify_codes(codes[symmetric], patterns.shape[-1], corners)
-    others, step = np.flatnonzero(~symmetric), _PIXELS_AT_ONCE // patterns.shape[-1] ** 2 + 1
-    for start in range(0, len(others), step):
-        rows = others[start : start + step]
-        designs, directions = sheet_pieces(patterns[rows], corner_rule(corners) == "joined")
-        classes[rows[designs[directions == 1]]] = POLARISING
-        classes[rows[designs[directions == 2]]] = HP
+    if not symmetric.all():
+        diagonals = corner_rule(corners) == "joined"
+        classes[~symmetric] = in_parts(
+            patterns[~symmetric], lambda part: _by_pieces(part, diagonals)
+        )
+    return classes
+
+
+def _by_pieces(patterns: Bits, diagonals: bool) -> Classes:
+    classes = np.full(len(patterns), LP, np.uint8)
+    designs, directions = sheet_pieces(patterns, diagonals)
+    classes[designs[directions == 1]] = POLARISING
+    classes[designs[directions == 2]] = HP
     return classes
 
 

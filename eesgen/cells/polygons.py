@@ -7,12 +7,14 @@ nothing has to be intersected.
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from eesgen.cells.octant import Bits
 
+Value = TypeVar("Value")
 Points = NDArray[np.int64]
 Indices = NDArray[np.intp]
 
@@ -36,6 +38,10 @@ class Polygons:
 
     def rings(self) -> list[list[Points]]:
         return [[self.points[span] for span in spans] for spans in self.spans]
+
+    def in_rings(self, xy: list[Value]) -> list[list[list[Value]]]:
+        """A flat list, with an x and a y for each vertex, split as `rings` splits the points."""
+        return [[xy[2 * span.start : 2 * span.stop] for span in spans] for spans in self.spans]
 
 
 class Tracing:

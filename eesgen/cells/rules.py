@@ -4,30 +4,25 @@ Each takes (design, row, column) patterns and gives (design,). Lengths are in pi
 by period / size.
 """
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
 from eesgen.cells.geometry import STEPS_PER_PIXEL, corner_contacts, corner_rule, resolve_corners
 from eesgen.cells.octant import Bits
+from eesgen.cells.parts import in_parts
 from eesgen.cells.pieces import sheet_pieces
 
 Mask = NDArray[np.bool_]
 
-# Small enough for the processor's cache.
-_PIXELS_AT_ONCE = 1 << 16
-
 
 def smallest_gap(patterns: Bits, corners: str = "open") -> NDArray[np.float64]:
     """The shortest way through air between facing edges or corners of metal; inf if none."""
-    return _in_parts(patterns, lambda part: _clearance(_metal(part, corners)))
+    return in_parts(patterns, lambda part: _clearance(_metal(part, corners)))
 
 
 def smallest_line(patterns: Bits, corners: str = "open") -> NDArray[np.float64]:
     """The narrowest line or neck of metal, between facing edges or corners; inf if none."""
-    return _in_parts(patterns, lambda part: _clearance(~_metal(part, corners)))
+    return in_parts(patterns, lambda part: _clearance(~_metal(part, corners)))
 
 
 def smallest_feature(patterns: Bits, corners: str = "open") -> NDArray[np.float64]:
@@ -45,18 +40,12 @@ def metal_fill(patterns: Bits, corners: str = "open") -> NDArray[np.float64]:
 
 def contact_count(patterns: Bits) -> NDArray[np.intp]:
     """Corner contacts in a cell, the seam's included, before they are cut or filled."""
-    return _in_parts(patterns, lambda part: corner_contacts(part).sum(axis=(1, 2)))
+    return in_parts(patterns, lambda part: corner_contacts(part).sum(axis=(1, 2)))
 
 
 def loose_islands(patterns: Bits, corners: str = "open") -> NDArray[np.intp]:
     """Pieces of metal in a cell that would drop out of a stencil: those that aren't endless."""
-    return _in_parts(patterns, lambda part: _islands(part, corner_rule(corners) == "joined"))
-
-
-def _in_parts(patterns: Bits, measure: Callable[[Bits], NDArray[Any]]) -> NDArray[Any]:
-    step = _PIXELS_AT_ONCE // patterns.shape[-1] ** 2 + 1
-    starts = range(0, max(len(patterns), 1), step)
-    return np.concatenate([measure(patterns[start : start + step]) for start in starts])
+    return in_parts(patterns, lambda part: _islands(part, corner_rule(corners) == "joined"))
 
 
 def _metal(patterns: Bits, corners: str) -> Mask:

@@ -69,10 +69,7 @@ def _coordinate_tags(millimetres: bytes) -> NDArray[np.object_]:
 def _rings(polygons: Polygons, tags: NDArray[np.object_]) -> list[list[tuple[int, str]]]:
     """The count and the text of each ring's vertices."""
     texts = tags[polygons.points, (0, 1)].ravel().tolist()
-    return [
-        [(s.stop - s.start, "".join(texts[2 * s.start : 2 * s.stop])) for s in spans]
-        for spans in polygons.spans
-    ]
+    return [[(len(xy) // 2, "".join(xy)) for xy in rings] for rings in polygons.in_rings(texts)]
 
 
 def _polyline(count: int, vertices: str) -> str:

@@ -10,8 +10,7 @@ OUTLINE_SUFFIX = "-outline.gbr"
 def write_gerber(path: Path, panel: Panel) -> None:
     """Dark regions only: a clear one would depend on the order of drawing."""
     corners = panel.nanometres(panel.pieces.points).ravel().tolist()
-    rings = (corners[2 * span.start : 2 * span.stop] for (span,) in panel.pieces.spans)
-    regions = "".join(f"G36*\n{_contour(ring)}G37*\n" for ring in rings)
+    regions = "".join(f"G36*\n{_contour(ring)}G37*\n" for (ring,) in panel.pieces.in_rings(corners))
     if panel.is_array:
         across, up = panel.millimetres(panel.pitch)
         regions = f"%SRX{panel.columns}Y{panel.rows}I{across:.6f}J{up:.6f}*%\n{regions}%SR*%\n"

@@ -9,7 +9,7 @@ def write_svg(path: Path, panel: Panel) -> None:
     (across, down), (width, height) = panel.pitch, panel.extent
     width_mm, height_mm = panel.millimetres(panel.extent)
     numbers = list(map(str, (panel.polygons.points * (1, -1) + (0, down)).ravel().tolist()))
-    rings = (numbers[2 * s.start : 2 * s.stop] for spans in panel.polygons.spans for s in spans)
+    rings = (ring for polygon in panel.polygons.in_rings(numbers) for ring in polygon)
     outlines = " ".join(f"M{' '.join(ring)}Z" for ring in rings)
     metal, shared = f'<path id="cell" fill-rule="evenodd" d="{outlines}"/>\n', ""
     if panel.is_array:

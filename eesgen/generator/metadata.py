@@ -40,6 +40,10 @@ class Metadata:
     quality: Mapping[str, Any] = field(default_factory=dict)
     training_codes: Codes | None = field(default_factory=lambda: np.empty(0, np.uint64))
 
+    def check_size(self, wanted: int | None, model: object) -> None:
+        if wanted not in (None, self.size):
+            raise BadInput(f"{model} makes cells of size {self.size}. Leave out --size {wanted}.")
+
     def to_text(self) -> dict[str, str]:
         codes = self.training_codes
         as_json = ("classes", "class_shares", "response", "recipe", "quality")

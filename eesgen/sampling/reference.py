@@ -60,22 +60,23 @@ def categories_of(codes: Codes, size: int, corners: str = "open") -> NDArray[np.
     """(design,): from the 9×9 table, or else from the solver on all cores."""
     if is_tabled(size, corners):
         return _tabled_categories()[codes]
-    from eesgen.simulation.workers import open_workers
+    from eesgen.simulation.workers import open_workers, run_keyed
 
     categories = np.empty(len(codes), np.uint8)
     step = max(_PIXELS_FOR_A_TASK // size**2, 1)
     starts = range(0, len(codes), step)
     tasks = (
-        partial(_categorise, start, codes[start : start + step], size, corners) for start in starts
+        (start, partial(_categorise, codes[start : start + step], size, corners))
+        for start in starts
     )
     with open_workers(most=len(starts) // 2) as run:
-        for start, found in run(tasks):
+        for start, found in run_keyed(run, tasks):
             categories[start : start + step] = found
     return categories
 
 
-def _categorise(start: int, codes: Codes, size: int, corners: str) -> tuple[int, NDArray[np.uint8]]:
-    return start, categorise(solve_curves(codes, size, corners))
+def _categorise(codes: Codes, size: int, corners: str) -> NDArray[np.uint8]:
+    return categorise(solve_curves(codes, size, corners))
 
 
 @cache

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from eesgen.files import atomic_file
-from eesgen.simulation.workers import Runner
+from eesgen.simulation.workers import Runner, run_keyed
 
 # A search shorter than this leaves nothing to resume.
 SAVE_SECONDS = 20.0
@@ -25,7 +25,7 @@ class Journal:
     A resumed search starts from the beginning, and so takes the path of an uninterrupted one.
     """
 
-    def __init__(self, run: Runner, folder: Path | None = None) -> None:
+    def __init__(self, run: Runner, folder: Path | None) -> None:
         self._run, self._folder = run, folder
         self._results: dict[str, Any] = {}
         self._unsaved: dict[str, Any] = {}
@@ -38,14 +38,10 @@ class Journal:
     def in_order(self, tasks: Sequence[partial[Any]]) -> list[Any]:
         keys = [hashlib.sha256(repr(task.args).encode()).hexdigest()[:32] for task in tasks]
         new = {key: task for key, task in zip(keys, tasks, strict=True) if key not in self._results}
-        for key, result in self._run(partial(_keyed, *item) for item in new.items()):
+        for key, result in run_keyed(self._run, new.items()):
             self._results[key] = self._unsaved[key] = result
             if self._folder and time.monotonic() - self._last_saved >= SAVE_SECONDS:
                 with atomic_file(self._folder / f"solves-{key}.json", force=True) as scratch:
                     scratch.write_text(json.dumps(self._unsaved), encoding="ascii")
                 self._unsaved, self._last_saved = {}, time.monotonic()
         return [self._results[key] for key in keys]
-
-
-def _keyed(key: str, task: Callable[[], Any]) -> tuple[str, Any]:
-    return key, task()

@@ -12,7 +12,7 @@ from eesgen.files import atomic_file
 from eesgen.records.batch import Batch
 from eesgen.records.progress import Progress
 from eesgen.simulation.plan import Plan, Settings
-from eesgen.simulation.workers import open_workers
+from eesgen.simulation.workers import open_workers, run_keyed
 from eesgen.solver.solve import solve
 
 # Less work than this doesn't repay the start of another process.
@@ -35,13 +35,13 @@ def solve_pieces(
     done = len(batch) - sum(min(step, len(batch) - start) for start in starts)
     progress(done, len(batch), "")
     tasks = (
-        partial(_solve_piece, start, inputs[start : start + step], settings, plan.ports)
+        (start, partial(_solve_piece, inputs[start : start + step], settings, plan.ports))
         for start in starts
     )
     worth_it = 1 + int(len(starts) * step * plan.demand.seconds / _SECONDS_FOR_A_WORKER)
     most = min(len(starts), workers or worth_it)
     with open_workers(workers, scheduler, plan.demand.bytes, most) as run:
-        for start, columns in run(tasks):
+        for start, columns in run_keyed(run, tasks):
             yield start, columns
             done += len(columns["s_real"])
             progress(done, len(batch), "")
@@ -72,7 +72,7 @@ def _piece_file(folder: Path, start: int) -> Path:
     return folder / f"from-{start}.npz"
 
 
-def _solve_piece(start: int, piece: Batch, settings: Settings, ports: int) -> tuple[int, Columns]:
+def _solve_piece(piece: Batch, settings: Settings, ports: int) -> Columns:
     geometry, periods_m = piece.geometry, piece.column("period_m")
     columns: Columns = {}
     for period_m in np.unique(periods_m):
@@ -89,4 +89,4 @@ def _solve_piece(start: int, piece: Batch, settings: Settings, ports: int) -> tu
         for name, values in response.columns().items():
             shape = (len(piece), *values.shape[1:])
             columns.setdefault(name, np.empty(shape, np.float32))[rows] = values
-    return start, columns
+    return columns

@@ -5,9 +5,10 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError
 from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import partial
 from itertools import islice
 from threading import Thread
-from typing import Any
+from typing import Any, TypeVar
 
 import joblib
 import psutil
@@ -19,6 +20,7 @@ MAX_WORKERS = 4096
 CONNECT_TIMEOUT_S = 10
 _IDLE_WORKER_BYTES = 10**8
 
+Key = TypeVar("Key")
 Task = Callable[[], Any]
 Runner = Callable[[Iterable[Task]], Iterator[Any]]
 """Yields the tasks' results as they finish, in any order, taking only a few tasks ahead."""
@@ -41,6 +43,15 @@ def open_workers(
         return _cluster(scheduler)
     fitting = free_bytes() // (bytes_each + _IDLE_WORKER_BYTES)
     return _processes(max(1, min(workers or joblib.cpu_count(), fitting, most)))
+
+
+def run_keyed(run: Runner, tasks: Iterable[tuple[Key, Task]]) -> Iterator[tuple[Key, Any]]:
+    """Each result with its task's key, since they finish in any order."""
+    return run(partial(_with_key, key, task) for key, task in tasks)
+
+
+def _with_key(key: Key, task: Task) -> tuple[Key, Any]:
+    return key, task()
 
 
 @contextmanager
