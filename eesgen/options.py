@@ -8,8 +8,6 @@ request is built.
 import inspect
 import math
 import os
-import re
-import shlex
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import MISSING, dataclass, field, fields
@@ -22,7 +20,7 @@ import numpy as np
 
 from eesgen.errors import BadInput, check_range
 from eesgen.files import check_output, spare_inputs
-from eesgen.record import Record, to_json
+from eesgen.record import to_json
 from eesgen.units import parse_length, parse_number
 
 MAX_SEED = 2**63 - 1
@@ -93,37 +91,13 @@ class Options:
     def of(cls, given: Mapping[str, Any]) -> Self:
         return cls(**given)
 
-    def command_line(self, name: str) -> str:
-        """The words that ask for the same. Where it runs and writes is left out."""
-        words = ["eesgen", name]
-        for each, (key, declared) in zip(fields(self), self.declared().items(), strict=True):  # type: ignore[arg-type]
-            value, is_argument = getattr(self, key), not each.kw_only
-            if value is None or not declared.help or not (declared.store or is_argument):
-                continue
-            flag_name = (*declared.flags, f"--{key.replace('_', '-')}")[0]
-            if isinstance(value, bool):
-                words += [flag_name if value else f"--no-{flag_name[2:]}"] * (value != each.default)
-                continue
-            is_length = re.search(r"\d[mu]m", declared.metavar or "") is not None
-            for one in value if declared.repeatable and isinstance(value, tuple) else [value]:
-                words += [flag_name] * (not is_argument) + [_as_typed(one, is_length)]
-        return shlex.join(words)
+    @classmethod
+    def expanded(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        """With the options of any file that they name."""
+        return dict(given)
 
     def replace(self, **changes: Any) -> Self:
         return type(self)(**{name: getattr(self, name) for name in self.declared()} | changes)
-
-
-def _as_typed(value: Any, is_length: bool) -> str:
-    if isinstance(value, tuple):
-        return "x".join(_as_typed(each, is_length) for each in value)
-    if is_length:
-        return f"{value * 1e3:.12g}mm" if abs(value) >= 1e-4 else f"{value * 1e6:.12g}um"
-    if isinstance(value, float):
-        return f"{value:.12g}"
-    if isinstance(value, str | int | os.PathLike | Record):
-        return str(getattr(value, "typed", value))
-    # A batch or a generator in memory.
-    return str(getattr(value, "path", None) or "FILE")
 
 
 def command(
@@ -135,8 +109,9 @@ def command(
     def decorate(run: Callable[[Group], Result]) -> Callable[..., Result]:
         @wraps(run)
         def function(*arguments: Any, **keywords: Any) -> Result:
-            bound = signature.bind(*arguments, **keywords).arguments
-            given = {name: value for name, value in bound.items() if value is not None}
+            bound = signature.bind_partial(*arguments, **keywords).arguments
+            given = request_type.expanded({n: v for n, v in bound.items() if v is not None})
+            signature.bind(**{**bound, **given})
             if lacking := [n for n in bound.keys() - given if _is_required(signature, n)]:
                 raise BadInput(f"{run.__name__} needs its {lacking[0]}, which can't be None.")
             return run(request_type.of(given))

@@ -26,7 +26,7 @@ def blocks(page, language):
 
 
 def options_of(command):
-    parameters = PROGRAM.commands[command].params
+    parameters = [each for each in PROGRAM.commands[command].params if not each.hidden]
     return {name for option in parameters for name in (*option.opts, *option.secondary_opts)}
 
 

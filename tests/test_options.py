@@ -46,9 +46,11 @@ def test_every_command_line_option_reaches_its_function(command, run, monkeypatc
         raise Reached(cls(**given))
 
     monkeypatch.setattr(request_type, "of", classmethod(stop))
-    parameters = {each.name: each for each in PROGRAM.commands[command].params}
+    parameters = {each.name: each for each in PROGRAM.commands[command].params if not each.hidden}
+    # A job is no value but a file of them, which tests/test_job.py follows.
+    parameters.pop("job", None)
     assert parameters.keys() - module.COMMAND.switches.keys() == {
-        name for name, option in declared.items() if option.help
+        name for name, option in declared.items() if option.help and name != "job"
     }
     typed = {}
     for name in parameters.keys() & declared.keys():

@@ -1,20 +1,20 @@
 """From the options of `design` and `check`, and what a batch stores, to what "met" will mean."""
 
 import math
-import shlex
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from eesgen.checking.variations import variations
 from eesgen.errors import check_range
+from eesgen.job import Job
 from eesgen.options import number, option, signed_length
 from eesgen.records.physics import Structure
 from eesgen.records.process import PROCESSES, Manufacture, ManufactureOptions, Tolerances
 from eesgen.records.setup import Setup
 from eesgen.records.spec import Spec, SpecOptions
-from eesgen.records.stack import MAX_THETA_DEG, NORMAL, PEC, Incidence, Item, Sheet, Stack
+from eesgen.records.stack import MAX_THETA_DEG, NORMAL, PEC, Incidence, Stack
 from eesgen.records.verdict import CheckedAngle, Criteria
 
 USUAL_THETA_DEG = 10.0
@@ -89,8 +89,8 @@ class CriteriaOptions(ToleranceOptions, Structure, SpecOptions):
         is_chosen = has_metal or (stored and stored.process)
         return self if is_chosen else self.replace(process=criteria.process)
 
-    def repeating(self, command: str, setup: Setup, criteria: Criteria) -> str:
-        """The command line with every setting given, so that no default can change it."""
+    def repeating(self, command: str, setup: Setup, criteria: Criteria) -> Job:
+        """The job with every setting given, so that no default can change it."""
         stack, limits, tolerances = setup.stack, criteria.manufacture, criteria.tolerances
         bands = {
             name: [each for each in criteria.requirements if each.kind == declared.flags[0][2:]]
@@ -98,11 +98,11 @@ class CriteriaOptions(ToleranceOptions, Structure, SpecOptions):
             if declared.flags
         }
         varied = {each.kind for each in variations(stack, tolerances)}
-        unstacked = ("layers", "substrate", "superstrate", "ground", "metal", "sheet_resistance")
         spelt_out = self.replace(
             **bands,
-            **dict.fromkeys(unstacked),
-            etch=stack.sheets[0].etch_m or self.etch,
+            **self._with_metal(stack),
+            spec=(),
+            corners=setup.corners if setup.states("corners") else self.corners,
             process=criteria.process,
             max_theta=criteria.max_theta_deg,
             min_feature=limits.min_feature_m,
@@ -117,15 +117,20 @@ class CriteriaOptions(ToleranceOptions, Structure, SpecOptions):
             else self.resistance_tolerance,
             registration_tolerance=tolerances.registration_m if len(stack.sheets) > 1 else None,
         )
-        items = [_typed(item) for item in stack.items] + ["ground"] * stack.ground
-        layers = shlex.join(word for item in items for word in ("--layer", item))
-        return f"{spelt_out.command_line(command)} {layers}"
+        return Job(command, spelt_out)
 
-
-def _typed(item: Item) -> str:
-    if not isinstance(item, Sheet):
-        return str(item)
-    return f"sheet:{item.resistance_ohm:.12g}ohm" if item.resistance_ohm else f"sheet:{item.metal}"
+    def _with_metal(self, stack: Stack) -> dict[str, Any]:
+        """The options that name each sheet's metal. The layers stay as given, ranges and all."""
+        metals = {
+            sheet.metal
+            for number, sheet in enumerate(stack.sheets)
+            if number not in stack.own_metal and not sheet.resistance_ohm
+        }
+        if self.stack is None and len(metals) < 2:
+            return {"metal": metals.pop() if metals else self.metal}
+        whole = Stack(items=stack.items, ground=stack.ground, own_metal=range(len(stack.sheets)))
+        short = ("stack", "substrate", "superstrate", "ground", "metal", "sheet_resistance")
+        return dict.fromkeys(short) | {"layers": whole}
 
 
 def _usual_process(stack: Stack, spec: Spec) -> str:

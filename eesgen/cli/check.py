@@ -17,7 +17,8 @@ Examples:
 def _print_summary(batch: Batch) -> None:
     assert batch.verdict is not None and batch.verdict.outcome is not None
     print_verdict(batch)
-    print(f"Wrote {batch.path} and the report {batch.verdict.outcome.page}.")
+    outcome = batch.verdict.outcome
+    print(f"Wrote {batch.path}, the job {outcome.job_file} and the report {outcome.page}.")
 
 
 COMMAND = Command(

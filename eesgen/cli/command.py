@@ -17,6 +17,7 @@ from eesgen.files import free_name
 from eesgen.readers.inputs import Reading
 
 _METAVARS: Mapping[options.Reader, str] = {options.whole: "N", options.path: "PATH"}
+_OPPOSITE = "opposite_of_"
 
 
 @dataclass(frozen=True)
@@ -38,16 +39,30 @@ class Command:
         def call(**typed: Any) -> None:
             switches = {name: typed.pop(name) for name in self.switches}
             given = {name: v for name, v in typed.items() if v is not None and v != []}
-            # What is on by default has only its flag --no-….
-            self._run(given | {n: False for n in given if python[n].default is True}, switches)
+            # What is on by default is typed as --no-….
+            given |= {n: False for n in given if n in python and python[n].default is True}
+            for name in undone:
+                if given.pop(_OPPOSITE + name, None):
+                    if name in given:
+                        both = " and ".join(_switch(name, on) for on in (True, False))
+                        raise BadInput(f"{both} are both given. Keep one.")
+                    given[name] = python[name].default
+            self._run(self.function.request_type.expanded(given), switches)
 
         python = inspect.signature(self.function).parameters
         declared: Mapping[str, options.Option] = self.function.request_type.declared()
+        # Beside files of designs, a job is told from them by its name.
+        among_designs = {"job"} if "designs" in declared else set()
         parameters = [
             _parameter(parameter, declared[name])
             for name, parameter in python.items()
-            if declared[name].help is not None
+            if declared[name].help is not None and name not in among_designs
         ]
+        # A switch that a job has set can be set back.
+        undone = [n for n in python if "job" in python and isinstance(python[n].default, bool)]
+        for name in undone:
+            opposite = typer.Option(_switch(name, python[name].default), hidden=True)
+            parameters.append(_keyword(_OPPOSITE + name, Annotated[bool | None, opposite], None))
         # Few users need to say how a file is read, so the help has that last.
         parameters.sort(key=lambda parameter: parameter.name in Reading.declared())
         parameters += [
@@ -81,12 +96,12 @@ def _parameter(python: inspect.Parameter, declared: options.Option) -> inspect.P
     name, default = python.name, python.default
     if python.kind != python.KEYWORD_ONLY:
         argument = typer.Argument(metavar=declared.metavar, help=declared.help)
-        return _keyword(
-            name, Annotated[list[str] if declared.repeatable else str, argument], python.empty
-        )
+        kind: Any = list[str] if declared.repeatable else str | None
+        return _keyword(name, Annotated[kind, argument], default)
     long = name.replace("_", "-")
     if declared.read is options.flag:
-        flags = {False: f"--{long}", True: f"--no-{long}", None: f"--{long}/--no-{long}"}
+        on, off = _switch(name, True), _switch(name, False)
+        flags = {False: on, True: off, None: f"{on}/{off}"}
         switch = typer.Option(flags[default], help=declared.help, show_default=False)
         return _keyword(name, Annotated[bool | None, switch], None)
     shown = f"  [default: {default}]" if isinstance(default, int | float | str) else ""
@@ -98,6 +113,10 @@ def _parameter(python: inspect.Parameter, declared: options.Option) -> inspect.P
     kind = list[str] | None if declared.repeatable else str | None
     required = python.empty if default is python.empty else None
     return _keyword(name, Annotated[kind, valued], required)
+
+
+def _switch(name: str, on: bool) -> str:
+    return f"--{'' if on else 'no-'}{name.replace('_', '-')}"
 
 
 def _keyword(name: str, annotation: Any, default: Any) -> inspect.Parameter:

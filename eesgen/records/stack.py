@@ -346,6 +346,20 @@ class Stack:
         bands = list(bands_hz)
         return self.with_layers(lambda layer: layer.in_bands(bands))
 
+    @property
+    def typed(self) -> list[str]:
+        """As --layer takes it, but for the etch."""
+        texts, numbers = [], iter(range(len(self.sheets)))
+        for item in self.items:
+            if not isinstance(item, Sheet):
+                texts.append(str(item))
+            elif next(numbers) in self.own_metal or item != Sheet():
+                ohms = item.resistance_ohm
+                texts.append(f"sheet:{ohms:.12g}ohm" if ohms else f"sheet:{item.metal}")
+            else:
+                texts.append("sheet")
+        return texts + ["ground"] * self.ground
+
     def to_dict(self) -> dict[str, Any]:
         """JSON values: the `stack` attribute of a batch."""
         return dict(to_json(StoredStack.of(self) if self.is_single else StoredItems.of(self)))

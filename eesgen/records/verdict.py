@@ -74,7 +74,8 @@ class Margins(Summary, frozen=True):
 class Outcome(Summary, frozen=True):
     """Of `design` or `check`. `designs` goes by name, so that it still fits a slice of the batch.
 
-    `plot` and `page` name the files beside the batch.
+    `job` is the TOML that repeats the run. `plot`, `page` and `job_file` name the files beside the
+    batch.
     """
 
     designs: dict[str, Margins]
@@ -84,4 +85,6 @@ class Outcome(Summary, frozen=True):
     checked: int | None = None
     plot: str | None = None
     page: str | None = None
+    job: str | None = None
+    job_file: str | None = None
     advice: list[str] = []  # noqa: RUF012, as msgspec copies it

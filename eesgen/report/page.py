@@ -99,6 +99,7 @@ def report_html(batch: Batch, command: str, run: Runner) -> str:
     setup = batch.simulated.setups.shared
     return _template().render(
         command=command,
+        outcome=verdict.outcome,
         count=len(batch),
         met=int(is_met.sum()),
         criteria=verdict.criteria,
