@@ -26,7 +26,7 @@ from eesgen.records import polarisation
 from eesgen.records.physics import Structure
 from eesgen.records.polarisation import Polarisation
 from eesgen.records.reports import Report
-from eesgen.records.setup import NOTHING_STATED, Setup
+from eesgen.records.setup import NOTHING_STATED, Setup, describe
 from eesgen.records.stack import MAX_SHEETS, Stack
 
 MAX_CELL_SIZE = 1024
@@ -69,13 +69,20 @@ class Batch(Part):
 
     @classmethod
     def from_codes(
-        cls, codes: ArrayLike, size: int, source: Source = Source.IMPORTED, corners: str = "open"
+        cls,
+        codes: ArrayLike,
+        size: int,
+        source: Source = Source.IMPORTED,
+        corners: str = "open",
+        symmetry: str = "square",
     ) -> Self:
-        """From the octant codes of cells of this size."""
-        space = CellSpace.octant(options.whole(size, "size"), options.text(corners, "corners"))
+        """From the numbers in the codes of cells of this size and symmetry."""
+        size, corners = options.whole(size, "size"), options.text(corners, "corners")
+        space = CellSpace.odd(size, options.text(symmetry, "symmetry"), corners)
         checked = space.checked(codes)
         sources = np.full(len(checked), source, np.uint8)
-        cells = Cells(space.decode(checked), classify_codes(checked, space), checked, sources)
+        classes, stored = classify_codes(checked, space), checked if space.is_octant else None
+        cells = Cells(space.decode(checked), classes, stored, sources)
         return cls(cells, Setups(NOTHING_STATED.stating(corners=corners)))
 
     @classmethod
@@ -105,6 +112,28 @@ class Batch(Part):
         if cells.grids is None:
             return cls.from_patterns(cells.patterns[:], source, corners)
         return cls(replace(cells, sources=np.full(len(designs), source, np.uint8)), Setups(setup))
+
+    @classmethod
+    def from_designs(
+        cls, designs: Sequence[Design], setups: Sequence[Setup], sources: Sequence[Source]
+    ) -> Self:
+        """As `from_sheets`, ready to solve: each design has its own setup and source.
+
+        The setups may differ in their periods, thicknesses and sheet resistances.
+        """
+        if not 0 < len(designs) == len(setups) == len(sources):
+            raise BadInput("A batch needs a design, and a setup and a source for each.")
+        stated = Setups.of([s.stating(corners=s.corners, stack=s.stack) for s in setups])
+        cells = cls.from_sheets(designs, corners=stated.shared.corners).cells
+        batch = cls(replace(cells, sources=np.array(sources, np.uint8)), stated)
+        for setup, held in zip(setups, stated.each(len(batch)), strict=True):
+            if found := held.differences(setup):
+                raise BadInput(
+                    f"The setups differ ({describe(found)}), and in one batch only periods, "
+                    "thicknesses and sheet resistances may."
+                )
+        batch.require_sheets(stated.shared.stack)
+        return batch
 
     def __len__(self) -> int:
         return self.cells.patterns.shape[0]

@@ -238,6 +238,8 @@ class Setups(Part):
         x_m, y_m = np.array([setup.lattice_m for setup in setups]).T
         x_m, y_m = (np.where(periods_m > 0, periods_m, np.nan) for periods_m in (x_m, y_m))
         thicknesses, resistances = zip(*(setup.stack.sizes for setup in setups), strict=True)
+        if len({(len(t), len(r)) for t, r in zip(thicknesses, resistances, strict=True)}) > 1:
+            raise BadInput("The stacks of one batch have as many layers and sheets.")
         stacks = {setup.stack for setup in setups}
         is_listed = len(stacks) > 1 or not setups[0].stack.is_single
         return cls(

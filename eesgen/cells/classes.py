@@ -1,11 +1,13 @@
 """The exact class of a cell: whether its metal conducts without end."""
 
+from functools import cache
+
 import numpy as np
 from numpy.typing import NDArray
 
 from eesgen.cells.conductors import tiled_conductors
 from eesgen.cells.geometry import Bits, corner_rule, in_chunks
-from eesgen.cells.space import CellSpace, Codes, octant_codes
+from eesgen.cells.space import ODD_SIZES, CellSpace, Codes
 
 LP, HP, POLARISING = 0, 1, 2
 CLASS_NAMES = ("LP", "HP", "polarising")
@@ -14,19 +16,17 @@ Classes = NDArray[np.uint8]
 
 
 def classify_codes(codes: Codes, space: CellSpace) -> Classes:
-    """(design,) LP or HP. By symmetry, metal spans the cell if it spans the quadrant."""
+    """(design,) LP, HP or POLARISING. Mirrored metal spans the cell if it spans the quadrant."""
+    if space.symmetry == "none" or space.sheets > 1:
+        return classify(space.decode(codes), space.corners)
     # Packed along the designs, so that one operation floods a row of eight cells per byte.
     planes = np.packbits(np.ascontiguousarray(space.bits(codes).T), axis=1)
-    metal = planes[space.bit_of_quadrant]
-    reached = np.zeros_like(metal)
-    reached[0] = metal[0]
-    diagonals = space.corners == "joined"
-    while True:
-        before = reached.copy()
-        for quarter_turns in range(4):
-            _flood_down(np.rot90(reached, quarter_turns), np.rot90(metal, quarter_turns), diagonals)
-        if np.array_equal(before, reached):
-            return np.unpackbits(np.bitwise_or.reduce(reached[-1]), count=len(codes))
+    metal, diagonals = planes[space.bit_of_quadrant], space.corners == "joined"
+    along_y = np.unpackbits(_spans_down(metal, diagonals), count=len(codes))
+    if space.symmetry == "square":
+        return along_y
+    along_x = np.unpackbits(_spans_down(metal.swapaxes(0, 1), diagonals), count=len(codes))
+    return np.where(along_x == along_y, along_y, np.uint8(POLARISING))
 
 
 def classify(patterns: Bits, corners: str = "open") -> Classes:
@@ -34,17 +34,24 @@ def classify(patterns: Bits, corners: str = "open") -> Classes:
     if patterns.ndim == 4:
         by_sheet = classify(patterns.reshape(-1, *patterns.shape[2:]), corners)
         return class_of_stacks(by_sheet.reshape(patterns.shape[:2]))
-    codes, symmetric = octant_codes(patterns)
-    classes = np.empty(len(patterns), np.uint8)
-    if symmetric.any():
-        space = CellSpace.octant(patterns.shape[-1], corners)
-        classes[symmetric] = classify_codes(codes[symmetric], space)
-    if not symmetric.all():
+    rows, columns = patterns.shape[1:]
+    classes, is_left = np.empty(len(patterns), np.uint8), np.ones(len(patterns), np.bool_)
+    if max(rows, columns) <= ODD_SIZES[-1]:
+        space = _mirrored((rows, columns), corner_rule(corners))
+        codes, symmetric = space.encode(patterns)
+        if symmetric.any():
+            classes[symmetric], is_left = classify_codes(codes[symmetric], space), ~symmetric
+    if is_left.any():
         diagonals = corner_rule(corners) == "joined"
-        classes[~symmetric] = in_chunks(
-            patterns[~symmetric], lambda part: _by_conductors(part, diagonals)
+        classes[is_left] = in_chunks(
+            patterns[is_left], lambda part: _by_conductors(part, diagonals)
         )
     return classes
+
+
+@cache
+def _mirrored(shape: tuple[int, int], corners: str) -> CellSpace:
+    return CellSpace(shape, "mirrors", corners=corners)
 
 
 def class_of_stacks(by_sheet: Classes) -> Classes:
@@ -58,6 +65,18 @@ def _by_conductors(patterns: Bits, diagonals: bool) -> Classes:
     classes[designs[directions == 1]] = POLARISING
     classes[designs[directions == 2]] = HP
     return classes
+
+
+def _spans_down(metal: Bits, diagonals: bool) -> Bits:
+    """Of (row, column, packed designs): whether metal leads from the top row to the bottom."""
+    reached = np.zeros_like(metal)
+    reached[0] = metal[0]
+    while True:
+        before = reached.copy()
+        for quarter_turns in range(4):
+            _flood_down(np.rot90(reached, quarter_turns), np.rot90(metal, quarter_turns), diagonals)
+        if np.array_equal(before, reached):
+            return np.asarray(np.bitwise_or.reduce(reached[-1]))
 
 
 def _flood_down(reached: Bits, metal: Bits, diagonals: bool) -> None:

@@ -19,17 +19,31 @@ def label_conductors(cells: Bits, diagonals: bool) -> tuple[NDArray[np.int32], i
 
 
 def tiled_conductors(patterns: Bits, diagonals: bool) -> tuple[Indices, Indices]:
-    """For each conductor of the tiled metal: its design, and in how many directions it has no end.
+    """For each conductor of the tiled metal: its design, and its number of endless directions."""
+    numbers, wholes = _on_torus(patterns, diagonals)
+    design_of = np.zeros(len(wholes) + 1, np.intp)
+    design_of[numbers] = np.arange(len(patterns))[:, None, None]
+    _, one_of_each = np.unique(wholes.min(axis=1), return_index=True)
+    return design_of[1:][one_of_each], _endless_directions(wholes)[one_of_each]
 
-    On a torus of 2×2 cells, a conductor is joined to 1, 2 or 4 copies of itself for 0, 1 or 2.
-    """
+
+def endless_metal(patterns: Bits, diagonals: bool) -> NDArray[np.bool_]:
+    """The patterns without their islands."""
+    numbers, wholes = _on_torus(patterns, diagonals)
+    return np.asarray(np.r_[False, _endless_directions(wholes) > 0][numbers[:, :-1, :-1]])
+
+
+def _endless_directions(wholes: Indices) -> Indices:
+    """A conductor is joined to 1, 2 or 4 copies of itself for 0, 1 or 2."""
+    return np.asarray((wholes == wholes[:, :1]).sum(axis=1) // 2)
+
+
+def _on_torus(patterns: Bits, diagonals: bool) -> tuple[NDArray[np.int32], Indices]:
+    """The numbered conductors, and for each the wholes that its copies in 2×2 cells are in."""
     from scipy import sparse
 
     overlapping = np.pad(patterns, ((0, 0), (0, 1), (0, 1)), mode="wrap")
     numbers, count = label_conductors(overlapping, diagonals)
-    design_of = np.zeros(count + 1, np.intp)
-    design_of[numbers] = np.arange(len(patterns))[:, None, None]
-
     copies = np.arange(4)
     seams = ((numbers[:, :, -1], numbers[:, :, 0], 1), (numbers[:, -1], numbers[:, 0], 2))
     links = np.hstack(
@@ -42,7 +56,4 @@ def tiled_conductors(patterns: Bits, diagonals: bool) -> tuple[Indices, Indices]
         ]
     )
     graph = sparse.coo_array((np.ones(links.shape[1], bool), links), shape=(4 * count + 4,) * 2)
-    wholes = sparse.csgraph.connected_components(graph, directed=False)[1].reshape(-1, 4)[1:]
-    _, one_of_each = np.unique(wholes.min(axis=1), return_index=True)
-    joined = (wholes == wholes[:, :1]).sum(axis=1)
-    return design_of[1:][one_of_each], joined[one_of_each] // 2
+    return numbers, sparse.csgraph.connected_components(graph, directed=False)[1].reshape(-1, 4)[1:]

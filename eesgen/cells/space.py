@@ -1,6 +1,7 @@
 """The cells of one shape and symmetry, and the codes that stand for them."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any, Self
@@ -9,14 +10,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eesgen.cells.geometry import Bits, corner_rule, resolve_corners
-from eesgen.errors import BadInput, choose
+from eesgen.errors import BadInput, check_range, choose
 
 Codes = NDArray[Any]
 """(design,): a cell's free bits, as uint64 up to 64 of them and as raw bytes above."""
 
 # What each symmetry adds to the size in a design's name.
 SYMMETRIES = {"square": "", "mirrors": "m", "none": "n"}
+ODD_SIZES = range(3, 32, 2)
+# The square symmetry of these leaves at most 64 bits.
 OCTANT_SIZES = range(3, 20, 2)
+CODE = r"(\d{1,4}(?:x\d{1,4}(?=[mn]))?)([mn]?)(?:s([2-8]))?[:_]0x([0-9a-f]+)"
+"""Such as `9:0x1a2b`, `8x5n:0x1f` or `9ms2:0x3c`: the grid, symmetry, sheets and number."""
+LARGEST_CODED = 64
 # 11×11 has two million cells, and 13×13 has 268 million.
 LARGEST_LISTED = 11
 
@@ -48,17 +54,41 @@ class CellSpace:
         return cls((int(size), int(size)), corners=corners)
 
     @classmethod
+    @cache
+    def odd(cls, size: int, symmetry: str = "square", corners: str = "open") -> Self:
+        """The cells that are sampled and searched."""
+        if size not in ODD_SIZES:
+            raise BadInput(f"A cell's size is odd, from 3 to {ODD_SIZES[-1]}, not {size}.")
+        return cls((int(size), int(size)), symmetry, corners=corners)
+
+    @classmethod
     def parse(cls, name: str) -> tuple[Self, int]:
-        """`9:0x1a2b` -> the space and the code."""
-        match = re.fullmatch(r"(\d{1,2}):0x([0-9a-f]{1,16})", name.strip(), re.IGNORECASE)
-        if not match:
-            raise BadInput(f"{name!r} is no octant code. Write it like 9:0x1a2b.")
-        space, code = cls.octant(int(match[1])), int(match[2], 16)
-        if code >= space.count:
+        """`9:0x1a2b`, or whatever else `name` gives -> the space and the code's number."""
+        if not (match := re.fullmatch(CODE, name.strip().lower())):
+            raise BadInput(f"{name[:40]!r} is no code. Write it like 9:0x1a2b or 9m:0x1a2b3c.")
+        grid, mark, sheets, digits = match.groups()
+        space, number = cls._marked(grid, mark, int(sheets or 1)), int(digits, 16)
+        if number >= space.count:
             raise BadInput(
-                f"{name!r} has more than the {space.bit_count} bits of a cell of that size."
+                f"{name[:40]!r} has more than the {space.bit_count} bits of a cell of that size."
             )
-        return space, code
+        return space, number
+
+    @classmethod
+    @cache
+    def _marked(cls, grid: str, mark: str, sheets: int) -> Self:
+        sides = [int(side) for side in grid.split("x")]
+        if not mark:
+            cls.odd(sides[0])
+        for side in sides:
+            check_range("The size in a code", side, 1, LARGEST_CODED)
+        symmetry = next(name for name, its_mark in SYMMETRIES.items() if its_mark == mark)
+        return cls((sides[-1], sides[0]), symmetry, sheets)
+
+    @property
+    def is_octant(self) -> bool:
+        """Whether generators make its cells, and batches store their codes."""
+        return self.symmetry == "square" and self.sheets == 1 and self.size in OCTANT_SIZES
 
     @property
     def size(self) -> int:
@@ -133,22 +163,39 @@ class CellSpace:
 
     def checked(self, codes: object) -> Codes:
         """Whole numbers as codes, or a refusal of one that is no cell of this space."""
-        numbers = np.atleast_1d(np.asarray(codes))
-        if numbers.ndim != 1 or (numbers.size and numbers.dtype.kind not in "iu"):
+        is_long = self.bit_count > 64
+        if is_long and isinstance(codes, np.ndarray) and codes.dtype == self.of_numbers([]).dtype:
+            return codes
+        # NumPy would make floats of a list with numbers on both sides of 2⁶³.
+        is_listed = isinstance(codes, list | tuple) and all(type(code) is int for code in codes)
+        numbers = np.atleast_1d(np.asarray(codes, object if is_listed else None))
+        if numbers.ndim != 1 or not (is_listed or not numbers.size or numbers.dtype.kind in "iu"):
             raise BadInput("Codes are a list of whole numbers, like [0x1a2b, 0x42].")
         if numbers.size and not 0 <= int(numbers.min()) <= int(numbers.max()) < self.count:
             raise BadInput(
                 f"The code of a cell of size {self.size} has {self.bit_count} bits, but these run "
                 f"from {int(numbers.min()):#x} to {int(numbers.max()):#x}. Check the size."
             )
+        if is_long:
+            return self.of_numbers(numbers.tolist())
         return numbers.astype(np.uint64, copy=False)
 
+    def of_numbers(self, numbers: Sequence[int]) -> Codes:
+        """Python's integers, which have any length, as codes."""
+        if self.bit_count <= 64:
+            return np.array(numbers, np.uint64)
+        length = 8 * -(-self.bit_count // 64)
+        return np.array([number.to_bytes(length, "little") for number in numbers], f"V{length}")
+
+    def numbers(self, codes: Codes) -> list[int]:
+        """The way back."""
+        return list(map(_number, codes.tolist()))
+
     def name(self, code: Any) -> str:
-        """Such as `9:0x1a2b`: text, since spreadsheets round long numbers."""
-        number = int(code) if self.bit_count <= 64 else int.from_bytes(bytes(code), "little")
-        shape = "x".join(map(str, dict.fromkeys(self.shape)))
-        sheets = f"{self.sheets}" if self.sheets > 1 else ""
-        return f"{shape}{SYMMETRIES[self.symmetry]}{sheets and 's' + sheets}:{number:#x}"
+        """Of a code or its number, such as `9:0x1a2b`: text, since spreadsheets round numbers."""
+        grid = "x".join(map(str, dict.fromkeys(self.shape[::-1])))
+        sheets = f"s{self.sheets}" if self.sheets > 1 else ""
+        return f"{grid}{SYMMETRIES[self.symmetry]}{sheets}:{_number(code):#x}"
 
     def random(self, random: np.random.Generator, count: int) -> Codes:
         """Drawn evenly."""
@@ -158,6 +205,11 @@ class CellSpace:
 
     def all(self) -> Codes:
         return np.arange(self.count, dtype=np.uint64)
+
+
+def _number(code: Any) -> int:
+    value = code.item() if isinstance(code, np.void) else code
+    return int.from_bytes(value, "little") if isinstance(value, bytes) else int(value)
 
 
 def octant_codes(patterns: Bits) -> tuple[Codes, NDArray[np.bool_]]:

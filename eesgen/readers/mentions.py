@@ -14,16 +14,20 @@ from eesgen.cells.space import CellSpace
 from eesgen.errors import BadInput
 from eesgen.readers.code_table import read_index
 from eesgen.readers.inputs import Designs, Reading
-from eesgen.readers.names import NAME, name_in
+from eesgen.readers.names import NAME, is_hash, name_in
 from eesgen.readers.sources import files_under, holds_patterns, load_each, read_files
 
 
 @dataclass
 class Mentions:
-    """`files` are those that gave a design so far, and `skipped` those that gave none."""
+    """`files` are those that gave a design so far, and `skipped` those that gave none.
+
+    `hashes` are the names that were met from which no pixels can be told.
+    """
 
     files: list[Path] = field(default_factory=list)
     skipped: list[Path] = field(default_factory=list)
+    hashes: set[str] = field(default_factory=set)
 
     def of(self, source: Designs, reading: Reading) -> Iterator[Batch]:
         """The codes in an export's index and in the names of files count, as patterns do."""
@@ -46,6 +50,7 @@ class Mentions:
                 unnamed.append(path)
                 continue
             self.files.append(path.absolute())
+        self.hashes.update(filter(is_hash, names))
         yield from _named_cells(names)
         readable = filter(holds_patterns, unnamed) if is_folder else unnamed
         yield from self._noted(read_files(readable, reading, lenient=is_folder))

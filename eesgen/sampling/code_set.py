@@ -1,4 +1,4 @@
-"""A set of octant codes at eight bytes each, for millions of designs."""
+"""A set of the codes of one space, packed as they are, for millions of designs."""
 
 import hashlib
 
@@ -6,8 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eesgen.cells.space import Codes
-
-_NONE = np.empty(0, np.uint64)
 
 
 class CodeSet:
@@ -27,13 +25,16 @@ class CodeSet:
 
     def sha256(self) -> str:
         """Of the set, in whatever order it grew."""
-        return hashlib.sha256(np.unique(np.concatenate([_NONE, *self._runs])).data).hexdigest()
+        distinct = np.unique(np.concatenate(self._runs)).tobytes() if self._runs else b""
+        return hashlib.sha256(distinct).hexdigest()
 
     def holds(self, codes: Codes) -> NDArray[np.bool_]:
+        found = np.zeros(len(codes), np.bool_)
+        if not self._runs:
+            return found
         # Searching in order keeps a long run's pages in the cache.
         order = np.argsort(codes)
         wanted = codes[order]
-        found = np.zeros(len(codes), np.bool_)
         for run in self._runs:
             found[order[run.take(np.searchsorted(run, wanted), mode="clip") == wanted]] = True
         return found

@@ -7,20 +7,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eesgen.cells import rules
-from eesgen.cells.conductors import label_conductors
-from eesgen.cells.geometry import Bits, corner_contacts
+from eesgen.cells.conductors import endless_metal, label_conductors
+from eesgen.cells.geometry import Bits, corner_contacts, in_chunks
 from eesgen.cells.space import CellSpace, Codes
 from eesgen.records.process import Manufacture
 from eesgen.sampling.sampler import Check, Proposals, Proposer
 
-_PASSES = 12
+# A larger cell has more contacts, and the last of them takes longer to go.
+_OCTANT_PASSES, _PASSES = 12, 60
 # In pixels: no contact that is cut or filled leaves a wider gap or line.
 _CONTACT_FEATURE = 2**0.5 / 4
 
 
 @dataclass(frozen=True)
 class Rules:
-    """The limits, for the cells of one space."""
+    """The limits, for the cells of one space: one sheet, with as many rows as columns."""
 
     limits: Manufacture
     space: CellSpace
@@ -73,33 +74,57 @@ class Rules:
 
 def without_contacts(random: np.random.Generator, codes: Codes, space: CellSpace) -> Codes:
     """Flips one of the four pixels at each contact, a few times over. Some contacts may remain."""
-    bits, bit_of_pixel = space.bits(codes), space.bit_of_quadrant
-    for _ in range(_PASSES):
-        # The seam and the middle are mirror planes, which no contact lies on.
-        contacts = np.tril(corner_contacts(bits.take(bit_of_pixel, axis=1))[:, 1:, 1:])
-        design, row, column = np.nonzero(contacts)
+    bits, bit_of_pixel = space.bits(codes), _free_part(space)
+    touching = np.arange(len(codes))
+    for _ in range(_OCTANT_PASSES if space.is_octant else _PASSES):
+        contacts = corner_contacts(bits[touching].take(bit_of_pixel, axis=1))
+        if space.symmetry != "none":
+            # The seam and the middle are mirror planes, which no contact lies on.
+            contacts[:, 0] = contacts[:, :, 0] = False
+        design, row, column = np.nonzero(
+            np.tril(contacts) if space.symmetry == "square" else contacts
+        )
+        if not len(design):
+            break
         down, right = random.integers(2, size=(2, len(design)))
-        np.bitwise_xor.at(bits, (design, bit_of_pixel[row + down, column + right]), np.uint8(1))
+        flipped = bit_of_pixel[row - 1 + down, column - 1 + right]
+        np.bitwise_xor.at(bits, (touching[design], flipped), np.uint8(1))
+        touching = touching[contacts.any(axis=(1, 2))]
     return space.key(bits)
 
 
 def without_islands(codes: Codes, space: CellSpace) -> Codes:
-    """Keeps the metal that spans the quadrant, which by symmetry is the metal without end."""
-    numbers, _ = label_conductors(space.quadrants(codes), space.corners == "joined")
-    spanning = np.isin(numbers, np.intersect1d(numbers[:, 0], numbers[:, -1])) & (numbers > 0)
-    return _codes(spanning | spanning.mT, space)
+    """Keeps the metal without end, which by symmetry is the metal that spans the quadrant."""
+    diagonals = space.corners == "joined"
+    if space.symmetry == "none":
+        return _codes(in_chunks(space.decode(codes), lambda p: endless_metal(p, diagonals)), space)
+    numbers, _ = label_conductors(space.quadrants(codes), diagonals)
+    along_y = np.intersect1d(numbers[:, 0], numbers[:, -1])
+    along_x = np.intersect1d(numbers[:, :, 0], numbers[:, :, -1])
+    return _codes(np.isin(numbers, np.r_[along_x, along_y]) & (numbers > 0), space)
 
 
 def coarsened(random: np.random.Generator, codes: Codes, space: CellSpace) -> Codes:
     """Rows and columns repeat in random runs, which widens every line and gap."""
-    side = len(space.bit_of_quadrant)
-    starts = random.random((len(codes), side)) < random.uniform(0.1, 0.6, (len(codes), 1))
-    source = np.maximum.accumulate(starts * np.arange(side), axis=1)
+    free = space.bits(codes).take(_free_part(space), axis=1)
+    rows = _runs(random, len(codes), free.shape[1])
+    columns = rows if space.symmetry == "square" else _runs(random, len(codes), free.shape[2])
     designs = np.arange(len(codes))[:, None, None]
-    return _codes(space.quadrants(codes)[designs, source[:, :, None], source[:, None]], space)
+    return _codes(free[designs, rows[:, :, None], columns[:, None]], space)
 
 
-def _codes(quadrants: Bits | NDArray[np.bool_], space: CellSpace) -> Codes:
-    bits = np.empty((len(quadrants), space.bit_count), np.uint8)
-    bits[:, space.bit_of_quadrant] = quadrants
+def _runs(random: np.random.Generator, count: int, side: int) -> NDArray[np.intp]:
+    """(design, place): the place at which its run starts."""
+    starts = random.random((count, side)) < random.uniform(0.1, 0.6, (count, 1))
+    return np.maximum.accumulate(starts * np.arange(side), axis=1)
+
+
+def _free_part(space: CellSpace) -> NDArray[np.intp]:
+    """The bit of each pixel of the quadrant; with no symmetry, of the whole cell."""
+    return space.bit_of_pixel if space.symmetry == "none" else space.bit_of_quadrant
+
+
+def _codes(free_parts: Bits | NDArray[np.bool_], space: CellSpace) -> Codes:
+    bits = np.empty((len(free_parts), space.bit_count), np.uint8)
+    bits[:, _free_part(space)] = free_parts
     return space.key(bits)

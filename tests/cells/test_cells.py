@@ -57,7 +57,7 @@ def test_code_survives_image_and_text(code_and_size):
     assert CellSpace.parse(CellSpace.octant(size).name(code)) == (CellSpace.octant(size), code)
 
 
-@pytest.mark.parametrize("text", ["9:0x8000", "8:0x1", "21:0x1", "0x1a", "9:12"])
+@pytest.mark.parametrize("text", ["9:0x8000", "8:0x1", "33:0x1", "0x1a", "9:12"])
 def test_impossible_codes_are_refused(text):
     with pytest.raises(BadInput):
         CellSpace.parse(text)

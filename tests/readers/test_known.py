@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import eesgen
+from eesgen.cells.raster import Raster
+from eesgen.sampling.known import KnownOptions, read_known
 
 
 def unknown(**options):
@@ -47,3 +49,35 @@ def test_a_source_that_yields_nothing_is_refused(monkeypatch):
 def test_the_options_for_reading_reach_known_designs():
     np.savetxt("flat.csv", np.zeros((2, 9)))
     assert 7 not in unknown(known="flat.csv", pixels=3, invert=True).codes
+
+
+def known_of(sources, space, sheets=None):
+    return read_known(KnownOptions.of({"known": sources}), space, sheets)
+
+
+def test_a_known_stack_is_told_on_any_grids():
+    front, back = np.random.default_rng(0).integers(2, size=(2, 5, 5), dtype=np.uint8)
+    lines = np.array([0, 0.1, 0.3, 0.7, 0.9, 1])
+    even, stretched = (Raster(front), Raster(back)), (Raster(front, lines, lines), Raster(back))
+    eesgen.Batch.from_sheets([even]).save("even.h5")
+    eesgen.Batch.from_sheets([stretched]).save("stretched.h5")
+    space = eesgen.CellSpace.odd(9, "mirrors")
+    known = known_of(["even.h5", "stretched.h5"], space, sheets=2)
+    assert even in known and stretched in known and not known.remarks
+    assert tuple(Raster(np.roll(sheet.metal, 2, 0)) for sheet in even) in known
+    assert even[::-1] not in known and even[:1] not in known
+    fewer = known_of("even.h5", space, sheets=2)
+    assert stretched not in fewer and fewer.sha256() != known.sha256()
+    with pytest.raises(eesgen.BadInput, match="is a design of 3 sheets"):
+        known_of("even.h5", space, sheets=3)
+
+
+def test_a_known_cell_is_told_by_its_code_its_pixels_or_the_name_of_its_file():
+    space = eesgen.CellSpace.odd(9, "none")
+    codes = space.random(np.random.default_rng(0), 3)
+    cells = space.decode(codes)
+    Path("lab").mkdir()
+    Path("lab", eesgen.load(cells[1]).names[0].replace(":", "_") + ".gbr").write_text("")
+    known = known_of([np.roll(cells[0], 3, 1)[::-1, ::-1], "lab"], space)
+    assert known.holds(codes).tolist() == [True, True, False]
+    assert [(Raster(cell),) in known for cell in cells] == [True, True, False]

@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+
+from eesgen import CellSpace
+from eesgen.cells import rules
+from eesgen.cells.conductors import endless_metal
+from eesgen.sampling.manufacture import coarsened, without_contacts, without_islands
+
+SPACES = [
+    CellSpace.odd(size, symmetry, corners)
+    for size, corners in [(7, "open"), (9, "joined"), (31, "open")]
+    for symmetry in ("square", "mirrors", "none")
+]
+
+
+@pytest.mark.parametrize("space", SPACES, ids=lambda space: space.name(0) + space.corners)
+def test_repairs_hold_under_each_symmetry(space):
+    random = np.random.default_rng(0)
+    codes = space.key(random.random((100, space.bit_count)) < 0.6)
+    cells = space.decode(codes)
+    assert (
+        np.mean(rules.contact_count(space.decode(without_contacts(random, codes, space))) == 0)
+        > 0.9
+    )
+    kept = space.decode(without_islands(codes, space))
+    assert np.array_equal(kept, endless_metal(cells, space.corners == "joined"))
+    assert (
+        kept.any() and np.all(kept <= cells) and not rules.loose_islands(kept, space.corners).any()
+    )
+    coarse = space.decode(coarsened(random, codes, space))
+    assert rules.corner_count(coarse).mean() < rules.corner_count(cells).mean() / 2
