@@ -18,7 +18,7 @@ from eesgen.records.physics import Physics
 PROGRAM = typer.main.get_command(build_app())
 # Tried in turn, until the option's own reader takes one.
 TEXTS = ("7", "7mm", "7GHz", "7GHz:7dB", "FR4:7mm", "gold:7um", "print", "a=7", "7x7", "attached")
-TEXTS += ("sheet", "svg", "front-TE")
+TEXTS += ("sheet", "svg", "front-TE", "7GHz:0+-7deg", "7GHz:4:7deg")
 CELL = [[0, 0, 0], [0, 1, 0], [0, 0, 0]]
 
 

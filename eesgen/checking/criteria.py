@@ -1,30 +1,55 @@
 """From the options of `design` and `check`, and what a batch stores, to what "met" will mean."""
 
 import math
+import re
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from eesgen.checking.variations import variations
-from eesgen.errors import check_range
+from eesgen.errors import BadInput, check_range
 from eesgen.job import Job
-from eesgen.options import number, option, signed_length
-from eesgen.records.physics import Structure
+from eesgen.options import listed, number, option, signed_length, wrong_type
+from eesgen.records.physics import Structure, angles
 from eesgen.records.process import PROCESSES, Manufacture, ManufactureOptions, Tolerances
 from eesgen.records.setup import Setup
 from eesgen.records.spec import Spec, SpecOptions
 from eesgen.records.stack import MAX_THETA_DEG, NORMAL, PEC, Incidence, Stack
-from eesgen.records.verdict import CheckedAngle, Criteria
+from eesgen.records.verdict import THETA_STEP_DEG, CheckedAngle, Criteria
 
 USUAL_THETA_DEG = 10.0
-THETA_STEP_DEG = 10
 HIGHEST_PCB_HZ = 110e9
 # By symmetry, these planes of incidence bound all others.
 SQUARE_PLANES_DEG = (0.0, 45.0)
 
 _SHOWN_BELOW, _SHOWN_ABOVE, _SHOWN_POINTS = 0.5, 1.2, 401
 _LEAST_AROUND_BAND = 25
+_MOST_PLANES = 24
+_ANGLE = r"\s*(\d+\.?\d*|\.\d+)\s*(?:°|deg)?\s*"
+_ANGLE_RANGE = re.compile(rf"{_ANGLE}(?:(?:-|\N{{EN DASH}}|to){_ANGLE})?")
+
+
+def _theta_range(value: Any, name: str) -> str:
+    """As it is typed, from `40-50`, one angle or a pair."""
+    ends = listed(value)
+    if isinstance(value, str):
+        match = _ANGLE_RANGE.fullmatch(value)
+        ends = list(filter(None, match.groups())) if match else []
+    if not 0 < len(ends) <= 2:
+        raise wrong_type("--theta of a spec", "one angle or a range, like 45 or 40-50", value)
+    least, most = number(ends[0], name), number(ends[-1], name)
+    for end in (least, most):
+        check_range("--theta, in degrees,", end, 0, MAX_THETA_DEG)
+    if least > most:
+        raise BadInput(f"--theta {least:g}-{most:g} is reversed. Write {most:g}-{least:g}.")
+    return f"{least:.12g}-{most:.12g}"
+
+
+def _planes(value: Any, name: str) -> str:
+    planes = [Incidence(0, phi).phi_deg for phi in angles(value, name)]
+    check_range("The number of planes in --phi", len(planes), 1, _MOST_PLANES)
+    return ",".join(f"{phi:.12g}" for phi in planes)
 
 
 def _percent_option(of: str) -> float | None:
@@ -34,7 +59,13 @@ def _percent_option(of: str) -> float | None:
 
 class ToleranceOptions(ManufactureOptions):
     max_theta: float | None = option(
-        number, "Meet the spec up to this angle, in TE and TM. [default: 10]", metavar="DEG"
+        number, "Meet the spec up to this angle. [default: 10]", metavar="DEG"
+    )
+    theta: str | None = option(
+        _theta_range, "Or at these angles, if it is never lit from the normal.", metavar="40-50"
+    )
+    phi: str | None = option(
+        _planes, "Only in these planes of incidence. [default: all]", metavar="0|0,90"
     )
     etch_tolerance: float | None = option(
         signed_length, "Of each edge, either way. [default: the process's]", metavar="15um"
@@ -74,14 +105,26 @@ class CriteriaOptions(ToleranceOptions, Structure, SpecOptions):
             manufacture = stored.manufacture.replace(min_feature_m=own_m or row.min_feature_m)
         if stored:
             theta_deg = stored.max_theta_deg if earlier else max(stored.max_theta_deg, theta_deg)
-        theta_deg = theta_deg if self.max_theta is None else self.max_theta
-        check_range("--max-theta, in degrees,", theta_deg, 0, MAX_THETA_DEG)
-        checked_at = tuple(
-            CheckedAngle(one.theta_deg, one.phi_deg, "fine" if one == NORMAL else "standard")
-            for one in incidences(theta_deg, SQUARE_PLANES_DEG)
-        )
+        least_deg, most_deg = self._thetas_deg(stored.min_theta_deg if stored else 0.0, theta_deg)
+        planes_deg = angles(self.phi, "phi") if self.phi else stored.planes_deg if stored else ()
         made = self.manufacture(manufacture), self.tolerances(tolerances)
-        return Criteria(spec.requirements, theta_deg, checked_at, *made, process)
+        lit = least_deg or 0, planes_deg
+        criteria = Criteria(spec.requirements, most_deg, (), *made, process, *lit)
+        return checked_as(criteria, criteria.highest_symmetry(self.applied_to(setup).stack))
+
+    def _thetas_deg(self, least_deg: float, most_deg: float) -> tuple[float, float]:
+        """The given ones, or else these."""
+        if self.theta is not None:
+            least_deg, most_deg = map(float, self.theta.split("-"))
+            if self.max_theta not in (None, most_deg):
+                raise BadInput(
+                    f"--theta {self.theta} and --max-theta {self.max_theta:g} disagree. Give one: "
+                    "--max-theta for all angles from the normal, or --theta for a range."
+                )
+        elif self.max_theta is not None:
+            check_range("--max-theta, in degrees,", self.max_theta, 0, MAX_THETA_DEG)
+            return 0.0, self.max_theta
+        return least_deg, most_deg
 
     def in_process(self, setup: Setup, criteria: Criteria, stored: Criteria | None = None) -> Self:
         """With the criteria's process named, where the metal is nobody's choice yet."""
@@ -98,13 +141,17 @@ class CriteriaOptions(ToleranceOptions, Structure, SpecOptions):
             if declared.flags
         }
         varied = {each.kind for each in variations(stack, tolerances)}
+        thetas_deg = criteria.min_theta_deg, criteria.max_theta_deg
         spelt_out = self.replace(
             **bands,
             **self._with_metal(stack),
             spec=(),
             corners=setup.corners if setup.states("corners") else self.corners,
             process=criteria.process,
-            max_theta=criteria.max_theta_deg,
+            max_theta=None if criteria.min_theta_deg else criteria.max_theta_deg,
+            theta=thetas_deg if criteria.min_theta_deg else None,
+            phi=criteria.planes_deg or None,
+            min_fill=limits.min_fill or None,
             min_feature=limits.min_feature_m,
             max_fill=None if limits.max_fill == 1 else limits.max_fill,
             islands=limits.islands,
@@ -139,6 +186,16 @@ def _usual_process(stack: Stack, spec: Spec) -> str:
     return "pcb" if spec.highest_hz <= HIGHEST_PCB_HZ else "thin-film"
 
 
+def checked_as(criteria: Criteria, symmetry: str) -> Criteria:
+    """With the record of the angles at which designs of this symmetry are checked."""
+    return criteria.replace(
+        checked_at=tuple(
+            CheckedAngle(one.theta_deg, one.phi_deg, "standard" if one.theta_deg else "fine")
+            for one in criteria.incidences(symmetry)
+        )
+    )
+
+
 def incidences(max_theta_deg: float, planes_deg: tuple[float, ...]) -> list[Incidence]:
     """The normal first, then even steps in each plane; the steepest come last."""
     steps = math.ceil(max_theta_deg / THETA_STEP_DEG)
@@ -158,13 +215,17 @@ def shown_hz(spec: Spec) -> NDArray[np.float64]:
     return np.union1d(np.concatenate(sweeps).round(), spec.edges_hz)
 
 
-def shown_setup(setup: Setup, criteria: Criteria) -> Setup:
-    """Of the curves that go with a verdict: at the normal, and at the steepest angle."""
+def shown_setup(setup: Setup, criteria: Criteria, symmetry: str = "square") -> Setup:
+    """Of the curves that go with a verdict: at the least steep angle, and at the steepest.
+
+    The planes are those of a quarter turn at most, which is all of them where there are mirrors.
+    """
     theta_deg = criteria.max_theta_deg
-    steepest = [Incidence(theta_deg, phi) for phi in SQUARE_PLANES_DEG if theta_deg]
+    planes = criteria.planes_deg or [phi for phi in criteria.planes_for(symmetry) if 0 <= phi <= 90]
+    steepest = [Incidence(theta_deg, phi) for phi in planes if theta_deg]
     return setup.stating(
         stack=setup.stack.in_bands(criteria.spec.edges_hz),
         frequency_hz=shown_hz(criteria.spec),
-        incidences=[NORMAL, *steepest],
+        incidences=list(dict.fromkeys([criteria.first_incidence, *steepest])),
         accuracy="standard" if steepest else "fine",
     )

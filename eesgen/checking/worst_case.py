@@ -15,7 +15,7 @@ from itertools import combinations, product
 import numpy as np
 
 from eesgen.cells.raster import Design
-from eesgen.checking.criteria import SQUARE_PLANES_DEG, THETA_STEP_DEG, incidences
+from eesgen.checking.criteria import SQUARE_PLANES_DEG, incidences
 from eesgen.checking.sweeps import (
     STRETCHES,
     Point,
@@ -29,7 +29,7 @@ from eesgen.checking.variations import deviated, variations
 from eesgen.records.setup import Setup
 from eesgen.records.spec import Requirement, Waves
 from eesgen.records.stack import NORMAL, Incidence
-from eesgen.records.verdict import Criteria, Margins, WorstCase
+from eesgen.records.verdict import THETA_STEP_DEG, Criteria, Margins, WorstCase
 from eesgen.solver.solve import solve_designs
 from eesgen.solver.symmetry import Symmetry, symmetry_of
 
@@ -237,7 +237,9 @@ class _Examination:
         shares = zip(self._variations, case.shares, strict=True)
         deviations = {each.name: share for each, share in shares if share}
         angle = case.incidence.theta_deg, case.incidence.phi_deg
-        return WorstCase(point.frequency_hz, *angle, ("TE", "TM")[point.polarisation], deviations)
+        return WorstCase(
+            point.frequency_hz, *angle, ("TE", "TM", "TE")[point.polarisation], deviations
+        )
 
 
 def _crossings(

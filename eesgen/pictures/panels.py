@@ -18,7 +18,7 @@ from eesgen.pictures.layout import Keys, Panel, Style
 from eesgen.pictures.onsets import Onsets
 from eesgen.pictures.traces import Reals, Trace, around, decibels
 from eesgen.records.polarisation import SLANT, Polarisation, axial_ratio_db
-from eesgen.records.spec import Requirement
+from eesgen.records.spec import Requirement, View
 from eesgen.records.stack import Incidence
 from eesgen.records.verdict import Margins
 from eesgen.units import format_frequency
@@ -368,9 +368,13 @@ def _frame(axes: Axes, title: str, unit: str, limits: tuple[float, float]) -> No
 def _levels_db(requirement: Requirement, trace: Trace) -> Reals:
     """(frequency, polarisation). A wave that a measurement lacks counts as nothing."""
     is_known = np.isfinite(trace.magnitude)
-    power = requirement.quantity.power(np.where(is_known, trace.magnitude, 0).astype(complex))
+
+    def powers(s: Any) -> Reals:
+        return np.array([each for _, each in requirement.powers(s, View())[:2]]).T
+
+    power = powers(np.where(is_known, trace.magnitude, 0).astype(complex))
     ports = np.arange(trace.magnitude.shape[-1]) // 2
-    is_measured = requirement.quantity.power((is_known & (ports == ports[:, None])) + 0j) > 0
+    is_measured = powers((is_known & (ports == ports[:, None])) + 0j) > 0
     return np.where(is_measured, decibels(np.sqrt(power)), np.nan)
 
 

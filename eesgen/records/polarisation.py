@@ -39,14 +39,14 @@ def circular(s: Values) -> Values:
 
 def outgoing(s: Values, incident: Polarisation, reflected: bool = False) -> Values:
     """(..., 2): TE and TM of the transmitted or reflected wave, for a unit wave from the front."""
-    jones, state = _jones(s, _FRONT if reflected else _BACK, _FRONT), _state(incident, True)
+    jones, state = _jones(s, _FRONT if reflected else _BACK, _FRONT), jones_vector(incident, True)
     # An attached result may lack the polarisation that isn't sent in.
     return np.asarray(jones[..., state != 0] @ state[state != 0])
 
 
 def co_polar(s: Values, incident: Polarisation, reflected: bool = False) -> Values:
     """(...): the part of that wave which has the incident polarisation, or the same sense."""
-    state = _state(incident, to_back=not reflected)
+    state = jones_vector(incident, to_back=not reflected)
     return np.asarray(outgoing(s, incident, reflected)[..., state != 0] @ state[state != 0].conj())
 
 
@@ -72,10 +72,11 @@ def _jones(s: Values, leaving: int, entering: int) -> Values:
 
 
 def _senses(to_back: bool) -> Values:
-    return np.stack([_state("RHCP", to_back), _state("LHCP", to_back)], axis=1)
+    return np.stack([jones_vector("RHCP", to_back), jones_vector("LHCP", to_back)], axis=1)
 
 
-def _state(polarisation: Polarisation, to_back: bool) -> Values:
+def jones_vector(polarisation: Polarisation, to_back: bool) -> Values:
+    """(2,): TE and TM of a unit wave on its way to the back, or to the front."""
     if is_number(polarisation):
         angle = np.radians(number(polarisation, "polarisation"))
         return np.array([np.sin(angle), np.cos(angle)], complex).round(15)

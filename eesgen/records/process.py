@@ -3,23 +3,32 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from eesgen.errors import check_range
+from msgspec import field
+
+from eesgen.errors import BadInput, check_range
 from eesgen.options import Options, flag, number, option, signed_length
 from eesgen.record import Record
 from eesgen.records.stack import PEC, Metal
 
 
-class Manufacture(Record, frozen=True):
+class Manufacture(Record, frozen=True, omit_defaults=True):
     """Limits on the corner-resolved geometry. The defaults allow everything."""
 
-    min_feature_m: float = 0.0
-    max_fill: float = 1.0
-    islands: bool = True
-    corner_contacts: bool = True
+    # A default from a factory is always stored; a `min_fill` of 0, which 0.3 would refuse, is not.
+    min_feature_m: float = field(default_factory=float)
+    max_fill: float = field(default_factory=lambda: 1.0)
+    islands: bool = field(default_factory=lambda: True)
+    corner_contacts: bool = field(default_factory=lambda: True)
+    min_fill: float = 0
 
     def __post_init__(self) -> None:
         check_range("--min-feature, in metres,", self.min_feature_m, 0, 100)
         check_range("--max-fill, a share of the area,", self.max_fill, 0.01, 1)
+        check_range("--min-fill, a share of the area,", self.min_fill, 0, 1)
+        if self.min_fill > self.max_fill:
+            raise BadInput(
+                f"--min-fill {self.min_fill:g} is over --max-fill {self.max_fill:g}. Swap them."
+            )
 
 
 class Tolerances(Record, frozen=True, omit_defaults=True):
@@ -62,6 +71,9 @@ class ManufactureOptions(Options):
     max_fill: float | None = option(
         number, "The most metal, from 0.01 to 1 of the area.", metavar="SHARE"
     )
+    min_fill: float | None = option(
+        number, "The least metal, as for a coating that must stay.", metavar="SHARE"
+    )
     islands: bool = option(flag, "No loose metal, as for a stencil.", default=True)
     corner_contacts: bool = option(flag, "No pixels that touch only at a corner.", default=True)
 
@@ -71,4 +83,5 @@ class ManufactureOptions(Options):
             usual.max_fill if self.max_fill is None else self.max_fill,
             self.islands and usual.islands,
             self.corner_contacts and usual.corner_contacts,
+            usual.min_fill if self.min_fill is None else self.min_fill or 0,
         )

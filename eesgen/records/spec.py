@@ -1,129 +1,27 @@
-"""What a surface must do in each band, and by how much a response does it."""
+"""Requirements together: whether any surface could meet them, and with which symmetry."""
 
-import math
-import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from itertools import combinations
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from eesgen.errors import BadInput, check_range, choose
-from eesgen.options import Options, Reader, listed, number, option, wrong_type
-from eesgen.record import Record
+from eesgen.errors import BadInput, check_range
+from eesgen.options import Options, Reader, is_number, listed, number, option, whole, wrong_type
 from eesgen.records.physics import band, record
+from eesgen.records.quantities import HANDS, LINEAR, Reals, View, Waves
+from eesgen.records.requirement import QUANTITIES, Requirement
 from eesgen.records.stack import Film, Layer, Stack
-from eesgen.units import format_frequency, parse_band
+from eesgen.units import format_frequency
 
-Reals = NDArray[np.floating]
-Waves = NDArray[np.complexfloating]
-"""S as (..., out, in), with two ports or four. Only the waves from the front are looked at."""
+__all__ = ["QUANTITIES", "Reals", "Requirement", "Spec", "SpecOptions", "View", "Waves"]
 
 MAX_BANDS = 8
-LEAST_DB, MOST_DB = 0.01, 80
+SYMMETRIES = ("square", "mirrors", "none")
 
-_LEVEL = re.compile(r"\s*[+\-\N{MINUS SIGN}]?(\d+[.,]?\d*|\.\d+)\s*dB\s*", re.IGNORECASE)
-_LEAST_POWER = 1e-20
-
-
-def _power(waves: Waves) -> Reals:
-    return np.asarray(waves.real**2 + waves.imag**2)
-
-
-def _passed(s: Waves) -> Reals:
-    return _power(s[..., 1::2, ::2].diagonal(0, -2, -1))
-
-
-def _reflected(s: Waves) -> Reals:
-    return _power(s[..., ::2, ::2].diagonal(0, -2, -1))
-
-
-def _transmitted_in_all(s: Waves) -> Reals:
-    return np.asarray(_power(s[..., 1::2, ::2]).sum(axis=-2))
-
-
-def _not_absorbed(s: Waves) -> Reals:
-    return np.asarray(_power(s[..., ::2]).sum(axis=-2))
-
-
-@dataclass(frozen=True)
-class Quantity:
-    """`power` takes S to (..., polarisation): a share of the incident power, for TE and any TM."""
-
-    name: str
-    power: Callable[[Waves], Reals]
-    is_upper_bound: bool
-    example: str
-
-    def level_db(self, s: Waves) -> Reals:
-        return np.asarray(10 * np.log10(np.maximum(self.power(s), _LEAST_POWER)))
-
-
-QUANTITIES: Mapping[str, Quantity] = {
-    "stop": Quantity("transmission", _transmitted_in_all, True, "27.5-28.5GHz:20dB"),
-    "pass": Quantity("transmission", _passed, False, "37-40GHz:1.5dB"),
-    "reflect": Quantity("reflection", _reflected, False, "27-29GHz:1dB"),
-    "absorb": Quantity("reflection plus transmission", _not_absorbed, True, "9-11GHz:10dB"),
-}
-
-
-class Requirement(Record, frozen=True):
-    """Over the whole band, the quantity of this `kind` keeps to one side of −`limit_db`."""
-
-    kind: str
-    lowest_hz: float
-    highest_hz: float
-    limit_db: float
-
-    def __post_init__(self) -> None:
-        if self.kind not in QUANTITIES:
-            raise BadInput(f"Unknown requirement {self.kind!r}. Choose from: {list(QUANTITIES)}.")
-        band((self.lowest_hz, self.highest_hz), f"{self.kind} band")
-        check_range(f"The loss in dB of --{self.kind}", self.limit_db, LEAST_DB, MOST_DB)
-
-    @classmethod
-    def from_text(cls, kind: str, text: str) -> Self:
-        """From `27.5-28.5GHz:20dB`, or `28GHz:-20dB` for one frequency."""
-        kind = choose("requirement", kind, QUANTITIES)
-        edges, _, level = text.rpartition(":")
-        match = _LEVEL.fullmatch(level)
-        if not edges or match is None:
-            raise BadInput(
-                f"--{kind} '{text}' needs a band and a level in dB, "
-                f"like {QUANTITIES[kind].example}."
-            )
-        return cls(kind, *parse_band(edges, f"{kind} band"), float(match[1].replace(",", ".")))
-
-    def __str__(self) -> str:
-        return f"--{self.kind} {self.typed}"
-
-    @property
-    def typed(self) -> str:
-        """As on the command line, to every digit."""
-        edges = dict.fromkeys(f"{hz / 1e9:.12g}" for hz in (self.lowest_hz, self.highest_hz))
-        return f"{'-'.join(edges)}GHz:{self.limit_db:.12g}dB"
-
-    @property
-    def quantity(self) -> Quantity:
-        return QUANTITIES[self.kind]
-
-    def covers(self, frequency_hz: Reals | float) -> NDArray[np.bool_]:
-        return np.asarray((self.lowest_hz <= frequency_hz) & (frequency_hz <= self.highest_hz))
-
-    def points(self, step_hz: float) -> NDArray[np.float64]:
-        """Both edges, and evenly between them at no more than this step."""
-        count = math.ceil((self.highest_hz - self.lowest_hz) / step_hz) + 1
-        return np.linspace(self.lowest_hz, self.highest_hz, count)
-
-    def margins_db(self, s: Waves) -> Reals:
-        """(..., polarisation); negative where the limit is missed."""
-        above_db = self.quantity.level_db(s) + self.limit_db
-        return -above_db if self.quantity.is_upper_bound else above_db
-
-    def margin_db(self, s: Waves) -> Reals:
-        """(...): that of the worse polarisation."""
-        return np.asarray(self.margins_db(s).min(axis=-1))
+# A wave that is this far down counts as stopped.
+_STOPPED_DB = 10
 
 
 @dataclass(frozen=True)
@@ -139,14 +37,9 @@ class Spec:
         if not all(isinstance(each, Requirement) for each in self.requirements):
             raise wrong_type("spec", "made of Requirement records", self.requirements)
         check_range("The number of bands", len(self.requirements), 1, MAX_BANDS)
-        # Wherever bands overlap, one of them begins.
-        for frequency_hz in (each.lowest_hz for each in self.requirements):
-            overlapping = [each for each in self.requirements if each.covers(frequency_hz)]
-            if not _conserves_power(overlapping):
-                raise BadInput(
-                    f"{' and '.join(map(str, overlapping))} contradict each other at "
-                    f"{format_frequency(frequency_hz)}. Leave room between the bands."
-                )
+        if len({each.states for each in self.requirements if each.is_of_set}) > 1:
+            raise BadInput("One set has one number of cells. Give every --states the same number.")
+        self._refuse_contradictions((False, True))
 
     @property
     def lowest_hz(self) -> float:
@@ -159,6 +52,11 @@ class Spec:
     @property
     def edges_hz(self) -> list[tuple[float, float]]:
         return [(each.lowest_hz, each.highest_hz) for each in self.requirements]
+
+    @property
+    def states(self) -> int:
+        """How many designs meet it together: 1, unless it has --states."""
+        return max(each.states or 1 for each in self.requirements)
 
     def check_stack(self, stack: Stack) -> None:
         """Refuse what no pattern on this stack could change."""
@@ -174,32 +72,164 @@ class Spec:
             else isinstance(item, Film) or item.is_resistive
             for item in stack.items
         )
-        if "absorb" in kinds and not is_lossy:
+        if not is_lossy and ("absorb" in kinds or (stack.ground and "match" in kinds)):
             raise BadInput(
                 "A lossless stack can't absorb. Add --sheet-resistance or a lossy layer."
             )
+        self._refuse_contradictions((stack.ground,))
+        for frequency_hz, together in self._overlaps():
+            for phase, other in _without_wave(together, stack.ground):
+                wave = "reflected" if stack.ground else "transmitted"
+                raise BadInput(
+                    f"{phase} asks for the phase of the {wave} wave at "
+                    f"{format_frequency(frequency_hz)}, which {other} takes away. Move one of the "
+                    "bands" + ("." if stack.ground else ", or add a ground for a reflected phase.")
+                )
+
+    def beyond_symmetry(self, symmetry: str, ground: bool, normal: bool = True) -> str | None:
+        """Why no cell of this symmetry can meet it, if that is so. `normal` is whether the angles
+        include the normal; they include the planes φ = 0 and, for a square cell, 45°."""
+        if symmetry == "none":
+            return None
+        is_isotropic = symmetry == "square" and normal
+        for each in self.requirements:
+            turns = each.kind in ("convert", "circular")
+            if turns and each.polarisation in LINEAR:
+                return f"a wave along a mirror plane stays as it is, against {each}"
+            if turns and symmetry == "square":
+                return f"it treats both axes alike, and so can't turn a wave for {each}"
+            is_reflected = each.kind == "reflect" or (ground and each.is_of_phase)
+            if is_isotropic and is_reflected and each.polarisation in HANDS:
+                return f"it reflects each hand as the other, against {each}"
+        alike: dict[Any, str | None]
+        alike = dict.fromkeys((*LINEAR, *HANDS)) if is_isotropic else {"LHCP": "RHCP"}
+        for _, together in self._overlaps():
+            merged = [
+                each.replace(polarisation=alike[each.polarisation])
+                if each.polarisation in alike and each.kind != "circular"
+                else each
+                for each in together
+            ]
+            if not _is_possible(merged, ground) or any(_without_wave(merged, ground)):
+                which = "all polarisations" if is_isotropic else "both hands"
+                return f"it treats {which} alike, against {' and '.join(map(str, together))}"
+        return None
+
+    def _overlaps(self) -> Iterator[tuple[float, list[Requirement]]]:
+        # Wherever bands overlap, one of them begins.
+        for frequency_hz in (each.lowest_hz for each in self.requirements):
+            yield frequency_hz, [each for each in self.requirements if each.covers(frequency_hz)]
+
+    def _refuse_contradictions(self, grounds: Sequence[bool]) -> None:
+        for frequency_hz, together in self._overlaps():
+            if not any(_is_possible(together, ground) for ground in grounds):
+                raise BadInput(
+                    f"{' and '.join(map(str, together))} contradict each other at "
+                    f"{format_frequency(frequency_hz)}. Leave room between the bands, or give "
+                    "each its polarisation, like :TE and :TM."
+                )
 
 
-def _conserves_power(requirements: Sequence[Requirement]) -> bool:
-    def shares(kind: str) -> list[float]:
-        return [10 ** (-each.limit_db / 10) for each in requirements if each.kind == kind]
+def _input_of(requirement: Requirement) -> str | None:
+    """The incident polarisation to which it applies, or None for all."""
+    if requirement.kind in ("convert", "circular") and requirement.polarisation not in LINEAR:
+        return "slant"
+    return requirement.polarisation
 
-    transmitted, reflected = max(shares("pass"), default=0), max(shares("reflect"), default=0)
-    may_pass, may_leave = min(shares("stop"), default=1), min(shares("absorb"), default=1)
-    return transmitted <= may_pass and transmitted + reflected <= may_leave
+
+def _share_input(first: Requirement, second: Requirement) -> bool:
+    inputs = _input_of(first), _input_of(second)
+    return None in inputs or inputs[0] == inputs[1]
+
+
+def _without_wave(
+    together: Sequence[Requirement], ground: bool
+) -> Iterator[tuple[Requirement, Requirement]]:
+    """Each phase with a requirement that leaves next to nothing of its wave."""
+    stopping = ("match" if ground else "stop", "absorb")
+    for phase in (each for each in together if each.is_of_phase):
+        for other in (each for each in together if _share_input(phase, each)):
+            if other.kind == "convert" or (
+                other.kind in stopping and other.limit_db >= _STOPPED_DB
+            ):
+                yield phase, other
+
+
+def _is_possible(together: Sequence[Requirement], ground: bool) -> bool:
+    """False only where no passive surface could meet these at one frequency."""
+    if any(_exclude(*pair) for pair in combinations(together, 2) if _share_input(*pair)):
+        return False
+    shares = {
+        name: _shares([each for each in together if _input_of(each) in (None, name)], ground)
+        for name in (*LINEAR, *HANDS, "slant")
+    }
+    # The power of two orthogonal inputs together is the same, whichever two they are.
+    least, most = np.array(
+        [shares[one] + shares[other] for one, other in (LINEAR, HANDS)]
+    ).swapaxes(0, 1)
+    is_conserved = (least.max(axis=0) <= most.min(axis=0)).all()
+    return bool(is_conserved) and all((low <= high).all() for low, high in shares.values())
+
+
+def _shares(together: Sequence[Requirement], ground: bool) -> Reals:
+    """(least or most, 3): of one input's power that is transmitted, reflected, or either."""
+
+    def of(kind: str) -> list[float]:
+        return [10 ** (-each.limit_db / 10) for each in together if each.kind == kind]
+
+    least = [max(of("pass"), default=0), max(of("reflect"), default=0)]
+    co_polar, cross_polar = least[ground], max(of("convert"), default=0)
+    least[ground] = max([co_polar + cross_polar, *of("circular")])
+    most = [min(of(kind), default=1) for kind in ("stop", "match", "absorb")]
+    for each in (one for one in together if one.kind == "circular"):
+        # No linear polarisation has more of the wave than its ellipse's long axis.
+        long_share = 1 / (1 + 10 ** (-each.axial_ratio_db / 10))
+        least[ground] = max(least[ground], max(co_polar, cross_polar) / long_share)
+    return np.array([[*least, sum(least)], most])
+
+
+def _exclude(first: Requirement, second: Requirement) -> bool:
+    """Whether two phases, or two senses, rule each other out."""
+    kinds = {first.kind, second.kind}
+    both_deg = first.within_deg + second.within_deg
+    if kinds == {"phase"}:
+        return abs((first.phase_deg - second.phase_deg + 180) % 360 - 180) > both_deg
+    if kinds == {"phase", "states"}:
+        return both_deg < 180 - 180 / (first.states + second.states)
+    return kinds == {"circular"} and {first.polarisation, second.polarisation} == set(HANDS)
 
 
 _record = record(Requirement, 'a Requirement, text like "28GHz:20dB", or (lowest, highest, dB)')
+
+
+_NUMBERS = {
+    "circular": ("axial_ratio_db", "limit_db"),
+    "phase": ("phase_deg", "within_deg"),
+    "states": ("states", "within_deg"),
+}
+
+
+def _from_numbers(kind: str, values: list[Any], name: str) -> Requirement:
+    """The band, then the numbers in the order in which they are typed, then any polarisation."""
+    fields = _NUMBERS.get(kind, ("limit_db",))
+    given: dict[str, Any] = {}
+    if isinstance(values[-1], str) and values[-1].isalpha():
+        given["polarisation"] = values.pop().upper()
+    edges, limits = values[: -len(fields)], values[-len(fields) :]
+    if len(edges) not in (1, 2):
+        raise wrong_type(name, f"text like {QUANTITIES[kind].example}, or its numbers", values)
+    for field, value in zip(fields, limits, strict=True):
+        size = (whole if field == "states" else number)(value, f"level of the {name}")
+        given[field] = size if field == "phase_deg" else abs(size)
+    return Requirement(kind, *band(edges[0] if len(edges) == 1 else edges, name), **given)
 
 
 def _requirements(kind: str) -> Reader:
     def read_one(value: Any, name: str) -> Requirement:
         if isinstance(value, str):
             return Requirement.from_text(kind, value)
-        if isinstance(value, list | tuple | np.ndarray) and len(value) in (2, 3):
-            *edges, level = value
-            edges_hz = band(edges[0] if len(edges) == 1 else edges, name)
-            return Requirement(kind, *edges_hz, abs(number(level, f"level of the {name}")))
+        if isinstance(value, list | tuple | np.ndarray) and len(value) > 1:
+            return _from_numbers(kind, list(value), name)
         found: Requirement = _record(value, name)
         if found.kind != kind:
             raise wrong_type(name, f"a requirement of the kind {kind!r}", found)
@@ -207,7 +237,7 @@ def _requirements(kind: str) -> Reader:
 
     def read(value: Any, name: str) -> tuple[Requirement, ...]:
         values = listed(value)
-        is_one = len(values) > 1 and isinstance(values[-1], int | float | np.number)
+        is_one = any(map(is_number, values[1:]))
         return tuple(read_one(each, name) for each in ([values] if is_one else values))
 
     return read
@@ -218,25 +248,44 @@ def _spec(value: Any, name: str) -> tuple[Requirement, ...]:
     return tuple(_record(each, name) for each in values)
 
 
-def _band_option(kind: str, help: str) -> Any:
+def _band_option(kind: str, help: str, metavar: str = "BAND:dB") -> Any:
     return option(
-        _requirements(kind), help, f"--{kind}", default=(), metavar="BAND:dB", repeatable=True
+        _requirements(kind), help, f"--{kind}", default=(), metavar=metavar, repeatable=True
     )
 
 
 class SpecOptions(Options):
     stopbands: tuple[Requirement, ...] = _band_option(
-        "stop", "Transmission is at least this far down."
+        "stop",
+        "Transmission is at least this far down. Any band may end in :TE, :TM, :RHCP or :LHCP.",
     )
     passbands: tuple[Requirement, ...] = _band_option("pass", "Transmission loses at most this.")
     reflect: tuple[Requirement, ...] = _band_option("reflect", "Reflection loses at most this.")
     absorb: tuple[Requirement, ...] = _band_option(
         "absorb", "Both together are at least this far down."
     )
+    match: tuple[Requirement, ...] = _band_option("match", "Reflection is at least this far down.")
+    phase: tuple[Requirement, ...] = _band_option(
+        "phase",
+        "The phase of the wave: reflected over a ground, and else transmitted.",
+        "BAND:0+-90deg",
+    )
+    convert: tuple[Requirement, ...] = _band_option(
+        "convert", "Linear at 45° to the axes is turned by 90°, and loses at most this."
+    )
+    circular: tuple[Requirement, ...] = _band_option(
+        "circular",
+        "Linear at 45° comes out with at most this axial ratio and loss. [default loss: 1dB]",
+        "BAND:dB[:dB]",
+    )
+    states: tuple[Requirement, ...] = _band_option(
+        "states", "A set of N cells whose phases step evenly through 360°.", "BAND:N:15deg"
+    )
     spec: tuple[Requirement, ...] = option(_spec, default=())
 
     @property
     def requirements(self) -> tuple[Requirement, ...]:
         """Each once, from the lowest band up."""
-        given = (*self.spec, *self.stopbands, *self.reflect, *self.absorb, *self.passbands)
+        powers = (*self.stopbands, *self.reflect, *self.absorb, *self.passbands, *self.match)
+        given = (*self.spec, *self.phase, *self.states, *self.convert, *self.circular, *powers)
         return tuple(sorted(dict.fromkeys(given), key=lambda each: each.lowest_hz))

@@ -1,11 +1,28 @@
 """What "met" means, and how each design stands against it."""
 
+import math
+
+import numpy as np
 from msgspec import field
 
+from eesgen.errors import BadInput, choose
 from eesgen.record import Record
 from eesgen.records.process import Manufacture, Tolerances
+from eesgen.records.quantities import HANDS, LINEAR
 from eesgen.records.reports import Summary
-from eesgen.records.spec import Requirement, Spec
+from eesgen.records.spec import SYMMETRIES, Requirement, Spec
+from eesgen.records.stack import NORMAL, Incidence, Stack
+
+THETA_STEP_DEG = 10
+
+# Every 45° of the range that a design's symmetry doesn't repeat. "mirror x" is x → −x alone.
+_PLANES_DEG = {
+    "square": (0, 45),
+    "mirrors": (0, 45, 90),
+    "mirror x": (0, 45, 90, -45, -90),
+    "mirror y": (0, 45, 90, 135, 180),
+    "none": (0, 45, 90, 135, 180, 225, 270, 315),
+}
 
 
 class CheckedAngle(Record, frozen=True):
@@ -15,8 +32,9 @@ class CheckedAngle(Record, frozen=True):
 
 
 class Criteria(Record, frozen=True, omit_defaults=True):
-    """The requirements hold up to `max_theta_deg`, at the worst of the tolerances.
+    """The requirements hold from `min_theta_deg` to `max_theta_deg`, at the worst tolerances.
 
+    They hold in every plane of incidence, or in the `planes_deg` if there are any.
     A `process` of None marks a verdict of release 0.2, in which the tolerances didn't count.
     """
 
@@ -26,10 +44,70 @@ class Criteria(Record, frozen=True, omit_defaults=True):
     manufacture: Manufacture
     tolerances: Tolerances = field(name="tolerances_percent")
     process: str | None = None
+    # The whole number: only the default object itself is left out of a file.
+    min_theta_deg: float = 0
+    planes_deg: tuple[float, ...] = ()
 
     @property
     def spec(self) -> Spec:
         return Spec(self.requirements)
+
+    @property
+    def first_incidence(self) -> Incidence:
+        """The least steep: the normal, unless the surface is never lit from there."""
+        return Incidence(float(self.min_theta_deg), self.planes_deg[0] if self.planes_deg else 0.0)
+
+    @property
+    def angles_in_words(self) -> str:
+        """Such as `at any angle up to 10 deg`."""
+        least, most = self.min_theta_deg, self.max_theta_deg
+        if least == most:
+            words = f"at theta {most:g} deg" if most else "at normal incidence"
+        else:
+            words = f"at any angle {f'from {least:g}' if least else 'up'} to {most:g} deg"
+        planes = ", ".join(f"{phi:g}" for phi in self.planes_deg)
+        return f"{words} with phi {planes} deg" if planes else words
+
+    def planes_for(self, symmetry: str, requirement: Requirement | None = None) -> list[float]:
+        """The planes φ in which this requirement, or any, is checked on a design of this symmetry.
+
+        On a cell that isn't square, TE and TM name directions of the field, and so go with φ = 0.
+        A mirror swaps the two hands, so for a hand only the half turn saves planes.
+        """
+        if requirement is None:
+            each = (self.planes_for(symmetry, one) for one in self.requirements)
+            return list(dict.fromkeys(phi for planes in each for phi in planes))
+        planes: tuple[float, ...] = _PLANES_DEG[symmetry]
+        if requirement.polarisation in LINEAR and symmetry != "square":
+            planes = (0,) if symmetry in ("mirrors", "mirror x") else (0, 180)
+        elif requirement.polarisation in HANDS and symmetry != "square":
+            planes = (0, 45, 90, 135) if symmetry == "mirrors" else _PLANES_DEG["none"]
+        return list(map(float, self.planes_deg or planes))
+
+    def incidences(self, symmetry: str, requirement: Requirement | None = None) -> list[Incidence]:
+        """The least steep first, then even steps in each plane; the steepest come last."""
+        steps = math.ceil((self.max_theta_deg - self.min_theta_deg) / THETA_STEP_DEG)
+        thetas = np.linspace(self.min_theta_deg, self.max_theta_deg, steps + 1).tolist()
+        planes = self.planes_for(symmetry, requirement)
+        angles = [Incidence(theta, phi) for theta in thetas for phi in planes]
+        return [each for each in angles if each.theta_deg or each == NORMAL or self.planes_deg]
+
+    def highest_symmetry(self, stack: Stack) -> str:
+        """Of square, mirrors and none: the first with which the spec may be met."""
+        return next(each for each in SYMMETRIES if not self._beyond(each, stack))
+
+    def check_symmetry(self, symmetry: str, stack: Stack) -> None:
+        """Refuse one with which it can't be. Chosen planes may break any symmetry."""
+        symmetry = choose("symmetry", symmetry, SYMMETRIES)
+        is_broken = self.planes_deg and (self.min_theta_deg or 0 not in self.planes_deg)
+        if not is_broken and (reason := self._beyond(symmetry, stack)):
+            raise BadInput(
+                f"No cell of --symmetry {symmetry} can meet this spec: {reason}. Give --symmetry "
+                f"{self.highest_symmetry(stack)}, or leave it out."
+            )
+
+    def _beyond(self, symmetry: str, stack: Stack) -> str | None:
+        return self.spec.beyond_symmetry(symmetry, stack.ground, normal=not self.min_theta_deg)
 
 
 class WorstCase(Summary, frozen=True):

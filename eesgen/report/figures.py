@@ -72,7 +72,8 @@ def currents_plate(study: Study) -> Plate:
 def _spread(study: Study, requirement: Requirement) -> Spread | None:
     if not study.s or not study.subject.variations:
         return None
-    levels_db = requirement.quantity.level_db(np.concatenate(list(study.s.values())))
+    margins_db = requirement.margins_db(np.concatenate(list(study.s.values())))
+    levels_db = margins_db * (-1) ** requirement.quantity.is_upper_bound - requirement.limit_db
     edges_db = levels_db.min(axis=(0, 2)), levels_db.max(axis=(0, 2))
     return Spread(study.subject.near_spec.sweep_hz, *edges_db)
 
