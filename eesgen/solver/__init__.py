@@ -3,5 +3,5 @@
 docs/theory.md has the equations that these modules cite by number.
 """
 
-REVISION = 2
+REVISION = 3
 """Rises whenever the same problem may get another answer. Kept results of another are redone."""

@@ -3,17 +3,22 @@
 The equations are tested with a few random probes as well as with the basis. The probes estimate
 the norm of the whitened residual at any frequency for next to nothing (eq. 13). A Galerkin
 residual is orthogonal to the basis, so new vectors need no orthogonalisation.
+
+Each vector lies on one group of close sheets, so that sheets far apart cost little more together
+than each alone.
 """
 
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from eesgen.solver.arrays import Reals, Values
-from eesgen.solver.kernel import BandKernel, Kernel, Samples
-from eesgen.solver.mesh import Unknowns
+from eesgen.solver.kernel import BandKernel, GroupTerms, Kernel, Samples
+from eesgen.solver.mesh import consecutive
 from eesgen.solver.preconditioner import Preconditioner
+from eesgen.solver.unknowns import Unknowns
 
 # Eight Gaussian probes underrate a norm threefold once in 1,000 times, tenfold once in 10⁷.
 _PROBES = 8
@@ -84,65 +89,115 @@ class Projection(NamedTuple):
         return matrices.reshape(tests, vectors, -1).transpose(2, 0, 1)
 
 
-class Basis:
-    """Currents are kept as their spectra, where Z(f) is a product order by order."""
+class _Group:
+    """The vectors on one group of sheets, after the probes' parts on it. Currents are kept as their
+    spectra, where Z(f) is a product order by order."""
 
     def __init__(
-        self, unknowns: Unknowns, kernel: BandKernel, preconditioner: Preconditioner
+        self, whole: Unknowns, sheets: range, preconditioner: Preconditioner, terms: GroupTerms
     ) -> None:
-        self.unknowns, self.kernel, self._preconditioner = unknowns, kernel, preconditioner
-        self.drives = unknowns.drives
-        width = preconditioner.width
-        noise = _noise(1 << width.bit_length())[:, :width]
-        probes = unknowns.to_spectra(preconditioner.to_currents(noise))
-        self._spectra = np.empty((_FIRST_CAPACITY, *probes.shape[1:]), probes.dtype)
-        self._spectra[:_PROBES] = probes
-        no_terms = np.empty((_PROBES, 0, len(kernel.terms.own)), probes.dtype)
-        self.projection = Projection(no_terms, self._near_amplitudes(probes), self.drives)
+        self.unknowns = Unknowns(whole.sheets[sheets.start : sheets.stop], whole.diagonal)
+        self.sheets = slice(sheets.start, sheets.stop)
+        self.orders = slice(whole.orders[sheets[0]].start, whole.orders[sheets[-1]].stop)
+        self.preconditioner, self.terms = preconditioner, terms
+        self.tests = np.zeros(0, np.intp)
+        """Where its spectra are among the tests of the projection."""
+        self._store: Values = np.zeros(0)
+
+    @property
+    def spectra(self) -> Values:
+        return self._store[: len(self.tests)]
+
+    def append(self, currents: Values, first_test: int) -> Values:
+        """Returns their spectra."""
+        new, old = self.unknowns.to_spectra(currents), self.spectra
+        self.tests = np.append(self.tests, first_test + np.arange(len(new)))
+        if len(self.tests) > len(self._store):
+            capacity = max(2 * len(self.tests), _FIRST_CAPACITY)
+            self._store = np.empty((capacity, *new.shape[1:]), new.dtype)
+            self._store[: len(old)].reshape(old.shape)[:] = old
+        self.spectra[len(old) :] = new
+        return new
+
+    def leading(self, whitened: Values, least_norm: float) -> Values:
+        """The leading directions among these rows."""
+        energies, mixtures = np.linalg.eigh(whitened.conj() @ whitened.T)
+        share = _LEAST_SHARE if len(self.unknowns.sheets) == 1 else _LEAST_SHARE_IN_STACKS
+        wanted = energies > max(least_norm**2, share * energies[-1])
+        return np.asarray((mixtures[:, wanted] / np.sqrt(energies[wanted])).T @ whitened)
+
+    def whitened(self, fields: Values) -> Values:
+        """Of the spectra (row, component, order) of all the sheets."""
+        return self.preconditioner.whiten(self.unknowns.from_spectra(fields[..., self.orders]))
+
+
+class Basis:
+    def __init__(
+        self,
+        unknowns: Unknowns,
+        kernel: BandKernel,
+        preconditioners: Sequence[tuple[range, Preconditioner]],
+    ) -> None:
+        """There is a preconditioner for each group of sheets."""
+        self.unknowns, self.kernel, self.drives = unknowns, kernel, unknowns.drives
+        terms = kernel.terms_by_group([sheets for sheets, _ in preconditioners])
+        self._groups = [
+            _Group(unknowns, *each, own) for each, own in zip(preconditioners, terms, strict=True)
+        ]
+        widths = consecutive([each.width for _, each in preconditioners])
+        noise = _noise(1 << widths[-1].stop.bit_length())
+        near = sum(
+            self._near_amplitudes(g, g.append(g.preconditioner.to_currents(noise[:, width]), 0))
+            for g, width in zip(self._groups, widths, strict=True)
+        )
+        assert isinstance(near, np.ndarray)
+        no_terms = np.empty((_PROBES, 0, len(kernel.terms.own)), near.dtype)
+        self.projection = Projection(no_terms, near, self.drives)
 
         # The component and the order that each drive has in a spectrum.
         self._incident = [(drive % 2, kernel.near_places[0, drive // 2]) for drive in self.drives]
-        incident = np.zeros((len(self.drives), *probes.shape[1:]))
+        incident = np.zeros((len(self.drives), 2, unknowns.orders[-1].stop))
         for spectrum, place in zip(incident, self._incident, strict=True):
             spectrum[place] = 1
-        self.enrich(preconditioner.whiten(unknowns.from_spectra(incident)), 0)
+        self.enrich([group.whitened(incident) for group in self._groups], 0)
 
     def __len__(self) -> int:
         return int(self.projection.terms.shape[1])
 
-    def enrich(self, whitened: Values, least_norm: float) -> None:
-        """Add the leading directions among these whitened residuals, which are rows."""
-        energies, mixtures = np.linalg.eigh(whitened.conj() @ whitened.T)
-        share = _LEAST_SHARE if len(self.unknowns.sheets) == 1 else _LEAST_SHARE_IN_STACKS
-        wanted = energies > max(least_norm**2, share * energies[-1])
-        if not wanted.any():
-            return
-        directions = (mixtures[:, wanted] / np.sqrt(energies[wanted])).T @ whitened
-        new = self.unknowns.to_spectra(self._preconditioner.solve(directions))
-
+    def enrich(self, whitened: Sequence[Values], least_norm: float) -> None:
+        """Add the leading directions among each group's whitened residuals, which are rows."""
         old_tests, old, count = self.projection.terms.shape
-        tests = old_tests + len(new)
-        if tests > len(self._spectra):
-            self._spectra = np.resize(self._spectra, (2 * tests, *new.shape[1:]))
-        self._spectra[old_tests:tests] = new
-        terms = np.empty((tests, old + len(new), count), new.dtype)
+        tests, near, added = old_tests, [self.projection.near], []
+        for group, rows in zip(self._groups, whitened, strict=True):
+            if len(directions := group.leading(rows, least_norm)):
+                new = group.append(group.preconditioner.solve(directions), tests)
+                near.append(self._near_amplitudes(group, new))
+                added.append((group, new, tests - _PROBES))
+                tests += len(new)
+        if not added:
+            return
+        terms = np.zeros((tests, tests - _PROBES, count), self.projection.terms.dtype)
         terms[:old_tests, :old] = self.projection.terms
-        step = max(_FIELD_ELEMENTS_AT_ONCE // (count * new[0].size), 1)
-        for start in range(0, len(new), step):
-            fields = self.kernel.terms.times(new[start : start + step].conj())
-            tested = self._spectra[:tests].reshape(tests, -1) @ fields.reshape(-1, new[0].size).T
-            terms[:, old + start : old + start + step] = tested.conj().reshape(tests, -1, count)
+        for group, new, first in added:
+            self._project(group, new.conj(), terms[:, first : first + len(new)])
         # Each term is Hermitian, so the new rows mirror the new columns.
         terms[old_tests:, :old] = terms[_PROBES:old_tests, old:].swapaxes(0, 1).conj()
-        near = np.hstack([self.projection.near, self._near_amplitudes(new)])
-        self.projection = Projection(terms, near, self.drives)
+        self.projection = Projection(terms, np.hstack(near), self.drives)
 
     def spectra(self, currents: Values) -> Values:
         """(..., vector) -> (..., component, order)."""
-        basis = self._spectra[_PROBES : _PROBES + len(self)]
-        flat = basis.reshape(len(self), -1)
-        spectra = _times(flat.T, currents.reshape(-1, len(self)).T).T
-        return spectra.reshape(*currents.shape[:-1], *basis.shape[1:])
+        rows = currents.reshape(-1, len(self))
+        spectra = np.empty((len(rows), 2, self.unknowns.orders[-1].stop), complex)
+        for group in self._groups:
+            own, basis = rows[:, group.tests[_PROBES:] - _PROBES], group.spectra[_PROBES:]
+            place = spectra[..., group.orders]
+            flat = basis.reshape(len(basis), place[0].size)
+            if np.isrealobj(flat):
+                parts = np.vstack([own.real, own.imag]) @ flat
+                place.real, place.imag = parts.reshape(2, *place.shape)
+            else:
+                place[:] = (own @ flat).reshape(place.shape)
+        return spectra.reshape(*currents.shape[:-1], 2, -1)
 
     def misses(self, currents: Values, kernels: Kernel, waves: Values | None = None) -> Values:
         """The spectra of Z·J − E, for `currents` (frequency, drive or wave, vector)."""
@@ -154,20 +209,45 @@ class Basis:
                 fields[:, :, component, order] -= waves[:, drive]
         return fields
 
-    def whitened_residuals(self, currents: Values, kernels: Kernel, waves: Values | None) -> Values:
+    def whitened_residuals(
+        self, currents: Values, kernels: Kernel, waves: Values | None
+    ) -> list[Values]:
         """Of `currents` (frequency, drive, vector), under the whole kernels at those frequencies.
 
-        The result is (frequency, row, unknown). Real equations have rows for the real and the
+        Each group's are (frequency, row, unknown). Real equations have rows for the real and the
         imaginary part of each drive's residual.
         """
         fields = self.misses(currents, kernels, waves)
-        if np.isrealobj(self._spectra):
+        if np.isrealobj(self.projection.terms):
             fields = np.concatenate([fields.real, fields.imag], axis=1)
-        residuals = self.unknowns.from_spectra(fields.reshape(-1, *fields.shape[2:]))
-        return self._preconditioner.whiten(residuals).reshape(*fields.shape[:2], -1)
+        rows = fields.reshape(-1, *fields.shape[2:])
+        return [g.whitened(rows).reshape(*fields.shape[:2], -1) for g in self._groups]
 
-    def _near_amplitudes(self, spectra: Values) -> Values:
-        return spectra[:, :, self.kernel.near_places.ravel()].T.reshape(-1, len(spectra))
+    def _project(self, group: _Group, conjugates: Values, columns: Values) -> None:
+        """Fills (test, vector, term) for the vectors of one group, given as their conjugates."""
+
+        def tested(spectra: Values, fields: Values) -> Values:
+            flat = spectra.reshape(len(spectra), -1)
+            products = flat @ fields.reshape(-1, flat.shape[1]).T
+            return np.asarray(products.conj().reshape(len(spectra), *fields.shape[:2]))
+
+        step = max(_FIELD_ELEMENTS_AT_ONCE // (columns.shape[2] * conjugates[0].size), 1)
+        for start in range(0, len(conjugates), step):
+            part = slice(start, start + step)
+            fields = group.terms.inner.times(conjugates[part])
+            columns[group.tests, part] += tested(group.spectra, fields)
+            for number, link in group.terms.outer:
+                other = self._groups[number]
+                fields = link.times(conjugates[part])
+                columns[other.tests, part] += tested(other.spectra[..., link.first], fields)
+
+    def _near_amplitudes(self, group: _Group, spectra: Values) -> Values:
+        """(near order · sheet · 2, vector)."""
+        places = self.kernel.near_places
+        amplitudes = np.zeros((len(spectra), *places.shape, 2), spectra.dtype)
+        own = spectra[:, :, places[:, group.sheets] - group.orders.start]
+        amplitudes[:, :, group.sheets] = own.transpose(0, 2, 3, 1)
+        return amplitudes.reshape(len(spectra), -1).T
 
 
 def _times(matrix: Values, columns: Values) -> Values:

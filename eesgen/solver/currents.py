@@ -10,11 +10,12 @@ from eesgen.cells.raster import Design, Raster
 from eesgen.records.setup import Setup
 from eesgen.solver.arrays import Indices, Reals, Values
 from eesgen.solver.basis import Basis
-from eesgen.solver.mesh import Meshed, Ruling, Unknowns
+from eesgen.solver.mesh import Meshed, Ruling
 from eesgen.solver.meshing import choose_splits, finest_refinement, mesh_pixels
 from eesgen.solver.problem import Problem, Solution
 from eesgen.solver.raster import distinct_lines, resampled
 from eesgen.solver.solve import checked_geometry, checked_meshes, numerics, problems_for
+from eesgen.solver.unknowns import Unknowns
 
 
 class SheetCurrents(NamedTuple):

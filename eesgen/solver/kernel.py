@@ -9,7 +9,7 @@ import numpy as np
 
 from eesgen.records.setup import Setup
 from eesgen.records.stack import Stack
-from eesgen.solver.arrays import Indices, Reals, Values
+from eesgen.solver.arrays import Indices, Mask, Reals, Values
 from eesgen.solver.green import GreensFunction, Pair, RadialTable
 from eesgen.solver.layers import guided_index, has_films, wavenumber, without_loss
 from eesgen.solver.losses import lossy_metals
@@ -58,9 +58,17 @@ class Link(NamedTuple):
     first: Indices | slice
     second: Indices | slice
 
+    def times(self, spectra: Values) -> Values:
+        """As `Kernel.times`, from the orders on the second sheet to those on the first."""
+        return np.asarray(np.einsum("tabo,vbo->vtao", self.kernels, spectra[..., self.second]))
+
+    @property
+    def reverse(self) -> "Link":
+        return Link(self.kernels, self.second, self.first)
+
 
 class Kernel(NamedTuple):
-    """Several kernels on the spectra of all the sheets."""
+    """Several kernels on the spectra of some sheets."""
 
     own: Values
     """(kernel, 2, 2, order): from each sheet to itself."""
@@ -73,9 +81,9 @@ class Kernel(NamedTuple):
     def times(self, spectra: Values) -> Values:
         """(vector, component, order) -> (vector, kernel, component, order)."""
         fields: Values = np.einsum("tabo,vbo->vtao", self.own, spectra)
-        for kernels, first, second in self.links:
-            fields[..., first] += np.einsum("tabo,vbo->vtao", kernels, spectra[..., second])
-            fields[..., second] += np.einsum("tabo,vbo->vtao", kernels, spectra[..., first])
+        for link in self.links:
+            fields[..., link.first] += link.times(spectra)
+            fields[..., link.second] += link.reverse.times(spectra)
         return fields
 
     def each_times(self, spectra: Values) -> Values:
@@ -93,26 +101,40 @@ class Kernel(NamedTuple):
         return fields
 
 
+class GroupTerms(NamedTuple):
+    inner: Kernel
+    outer: list[tuple[int, Link]]
+    """Each other group that it is linked to. It is itself the link's second."""
+
+
 class BandKernel:
     """Z(f) = Σ coefficients[f, t]·terms[t], plus `near[f]` on the orders near cut-off (eq. 10).
 
-    It interpolates k₀·Z of the far orders between a few frequencies.
+    It interpolates k₀·Z of the far orders between a few frequencies. If it `is_halved`, it has
+    only the orders with n ≤ m, which serve currents that are even or odd under x ↔ y.
     """
 
-    def __init__(self, green: GreensFunction, orders: Sequence[Orders], k0: Reals) -> None:
+    def __init__(
+        self, green: GreensFunction, orders: Sequence[Orders], k0: Reals, is_halved: bool = False
+    ) -> None:
         stack, self._green = green.stack, green
         near_k = near_wavenumber(stack, green.tilt, k0.max(), green.mesh.in_apertures)
+
+        def is_kept(m: Values, n: Values) -> Mask:
+            return np.asarray((n[:, None] <= m) | (not is_halved))
+
         m, n = orders[0]
         radius = np.hypot(*green.wavenumbers(m, n[:, None]))
-        is_near = radius <= near_k
+        is_near = (radius <= near_k) & is_kept(m, n)
         rows, columns = np.argwhere(is_near)[np.argsort(radius[is_near], kind="stable")].T
         self._near_orders = m[columns], n[rows]
-        spans = consecutive([len(m) * len(n) for m, n in orders])
+        ranks = [is_kept(m, n).cumsum().reshape(len(n), len(m)) - 1 for m, n in orders]
+        self._spans = spans = consecutive([each[-1, -1] + 1 for each in ranks])
 
         def places(sheet: int, m: Values, n: Values) -> Indices:
             along_x, along_y = orders[sheet]
-            row, column = along_y.searchsorted(n), along_x.searchsorted(m)
-            return np.asarray(spans[sheet].start + row * len(along_x) + column).ravel()
+            rank = ranks[sheet][along_y.searchsorted(n), along_x.searchsorted(m)]
+            return np.asarray(spans[sheet].start + rank)
 
         self.near_places = np.stack([places(i, *self._near_orders) for i in range(len(orders))], 1)
         """(near order, sheet): where they are in a spectrum. The incident order comes first."""
@@ -128,9 +150,12 @@ class BandKernel:
             for terms, more in zip(by_pair, metal.terms(pairs), strict=True):
                 terms += more
         flat = [np.reshape(terms, (len(terms), 2, 2, -1)) for terms in by_pair]
+        if is_halved:
+            kept = (np.flatnonzero(is_kept(pair.m, pair.n)) for pair in pairs)
+            flat = [terms.take(these, axis=-1) for terms, these in zip(flat, kept, strict=True)]
 
         def window(sheet: int, pair: Pair) -> Indices | slice:
-            found = places(sheet, pair.m, pair.n[:, None])
+            found = places(sheet, pair.m, pair.n[:, None])[is_kept(pair.m, pair.n)]
             return spans[sheet] if len(found) == spans[sheet].stop - spans[sheet].start else found
 
         links = [
@@ -141,6 +166,24 @@ class BandKernel:
         self._linked = [(pair.first, pair.second) for pair in pairs[len(orders) :]]
         self.terms = Kernel(joined(flat[: len(orders)]), links)
         self.samples = self.sample(k0)
+
+    def terms_by_group(self, groups: Sequence[range]) -> list[GroupTerms]:
+        """For currents that lie on one run of sheets each, and have spectra of that run alone."""
+        if len(groups) == 1:
+            return [GroupTerms(self.terms, [])]
+        spans = [slice(self._spans[g[0]].start, self._spans[g[-1]].stop) for g in groups]
+        found = [GroupTerms(Kernel(self.terms.own[..., span], []), []) for span in spans]
+        group_of = [number for number, group in enumerate(groups) for _ in group]
+        for sheets, (kernels, *places) in zip(self._linked, self.terms.links, strict=True):
+            first, second = (group_of[sheet] for sheet in sheets)
+            starts = spans[first].start, spans[second].start
+            link = Link(kernels, *map(_counted_from, places, starts))
+            if first == second:
+                found[first].inner.links.append(link)
+            else:
+                found[second].outer.append((first, link))
+                found[first].outer.append((second, link.reverse))
+        return found
 
     def sample(self, k0: Reals) -> Samples:
         """At any frequencies within the band."""
@@ -220,6 +263,12 @@ def positive_kernels(
             kernel += on_metal * green.overlap(first, m, n)
         kernels[first - sheets.start, second - sheets.start] = kernel
     return kernels
+
+
+def _counted_from(places: Indices | slice, start: int) -> Indices | slice:
+    if isinstance(places, slice):
+        return slice(places.start - start, places.stop - start)
+    return places - start
 
 
 def _couples(count: int) -> list[tuple[int, int]]:

@@ -22,6 +22,7 @@ from eesgen.solver.meshing import (
     choose_splits,
     close_groups,
     count_rooftops,
+    coupled_groups,
     etched_mesh,
     finest_refinement,
     is_picture,
@@ -339,13 +340,16 @@ def _demand(sizes: _Sizes, setup: Setup) -> Demand:
     near = near_k**2 * np.prod(setup.lattice_m) / (4 * np.pi)
     # Each order near cut-off brings resonances, and so basis vectors, of its own.
     vectors = (least_vectors + 3 * near * area) * np.where(two_levels.any(axis=1), 1.5, 1.0)
+    # A vector lies on one group of sheets.
+    groups = coupled_groups(stack, setup.lattice_m, sizes.is_even)
+    on_a_sheet = vectors * (1 + 0.4 * (max(map(len, groups)) - 1))
     vectors *= 1 + 0.4 * (sheets - 1)
     # A mirror plane along the wave gives two sectors, whose factors and bases are both kept.
     is_one_enough = sizes.is_square & (incidence.theta_deg == 0)
     sectors = np.where((area < 1) & ~is_one_enough, 2, 1) * spans
     entry_bytes = 4 if sizes.is_even and sizes.rooftops.shape[1] == sheets else 8
     factors = sectors[:, None] * entry_bytes * block * unknowns * factored**2
-    basis = sectors * vectors * (48 * real_or_complex * orders + 32 * terms * vectors)
+    basis = sectors * (48 * real_or_complex * orders * on_a_sheet + 32 * terms * vectors**2)
     # So many kernels stand on each order of a sheet, where sheets are close.
     links = sum(len(g) * (len(g) + 1) / 2 for g in close_groups(stack, setup.lattice_m)) / sheets
     tables = 8 * entry_bytes * real_or_complex * sizes.steps * share[:, 0] * orders * sizes.is_even

@@ -256,47 +256,6 @@ class Rooftops:
         )
 
 
-class Unknowns:
-    """The rooftops of all the sheets, one sheet after another.
-
-    A spectrum is (component, order), where the orders too come sheet by sheet, and then row by row.
-    """
-
-    def __init__(self, sheets: list[Rooftops]) -> None:
-        self.sheets = sheets
-        self.places = consecutive([len(sheet) for sheet in sheets])
-        self._shapes = [(len(each.sector.y.orders), len(each.sector.x.orders)) for each in sheets]
-        self.orders = consecutive([rows * columns for rows, columns in self._shapes])
-
-    @property
-    def drives(self) -> list[int]:
-        """Among the (x, y) fields on the first sheet, then those on the second, and so on."""
-        own = self.sheets[0].sector.drives
-        return [2 * sheet + drive for sheet in range(len(self.sheets)) for drive in own]
-
-    def to_spectra(self, vectors: Values) -> Values:
-        """(vector, unknown) -> (vector, component, order)."""
-        if len(self.sheets) == 1:
-            return self.sheets[0].to_spectra(vectors).reshape(len(vectors), 2, -1)
-        return joined(
-            [
-                sheet.to_spectra(vectors[:, place]).reshape(len(vectors), 2, -1)
-                for sheet, place in zip(self.sheets, self.places, strict=True)
-            ]
-        )
-
-    def from_spectra(self, spectra: Values) -> Values:
-        """The adjoint of `to_spectra`."""
-        if len(self.sheets) == 1:
-            return self.sheets[0].from_spectra(spectra.reshape(-1, 2, *self._shapes[0]))
-        return joined(
-            [
-                sheet.from_spectra(spectra[..., orders].reshape(-1, 2, *shape))
-                for sheet, orders, shape in zip(self.sheets, self.orders, self._shapes, strict=True)
-            ]
-        )
-
-
 def consecutive(sizes: list[int]) -> list[slice]:
     return [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
 

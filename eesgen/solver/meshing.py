@@ -24,7 +24,7 @@ from eesgen.solver.raster import (
     resampled,
     subdivided,
 )
-from eesgen.solver.symmetry import Centred, centred
+from eesgen.solver.symmetry import Centred, Symmetry, centred
 
 MAX_STEPS = 1024
 # Where all are factored, since LAPACK's 32-bit indices end at 46,340; and where a quarter are.
@@ -38,6 +38,8 @@ _NEAR_GROUND_STEPS, _NARROW_STEPS = 5, 4
 _DELICATE_ETCHED_SHARE = 0.3
 # Close sheets have no coarse grid, and get a finer mesh only up to so many unknowns together.
 _MOST_REFINED = 16_000
+# Sheets on one grid may be factored together up to this share of the period apart.
+_COUPLED_SHARE = 0.25
 # Sheets share an even mesh that has at most so many times the steps that the finest needs.
 _MOST_EXCESS = 1.5
 # A drawing is pixels if its lines lie on an even grid of at most so many steps, and so many a line.
@@ -56,6 +58,13 @@ def close_groups(
     """Runs of sheets that feel each other's edges, and so share a grid and a preconditioner."""
     breaks = np.flatnonzero(np.array(gaps_m(stack)) >= share * max(lattice_m)) + 1
     return tuple(range(*ends) for ends in pairwise([0, *breaks.tolist(), len(stack.sheets)]))
+
+
+def coupled_groups(
+    stack: Stack, lattice_m: tuple[float, float], is_even: bool
+) -> tuple[range, ...]:
+    """The widest runs of sheets that may share a preconditioner: more, if all have one grid."""
+    return close_groups(stack, lattice_m, _COUPLED_SHARE if is_even else 1 / LEAST_STEPS)
 
 
 def prepared(design: Design, setup: Setup) -> Centred:
@@ -96,7 +105,7 @@ def mesh_design(design: Centred, setup: Setup, refinement: int = 1) -> Meshed:
             if even := _on_one_even_grid(own, setup, refinement, group):
                 sheets += [(metal, (_with_lines(x), _with_lines(y))) for metal, (x, y) in even]
             else:
-                sheets += _on_graded_grid(own, setup, refinement, group, tuple(mirrors))
+                sheets += _on_graded_grid(own, setup, refinement, group, design.symmetry)
         cells = sum(metal.size for metal, _ in sheets)
         open_cells = cells - sum(np.count_nonzero(metal) for metal, _ in sheets)
         is_opaque = all(_is_opaque(sheet, setup) for sheet in setup.stack.sheets)
@@ -203,7 +212,7 @@ def _with_lines(even: Ruling) -> Ruling:
 
 
 def _on_graded_grid(
-    rasters: Design, setup: Setup, refinement: int, numbers: range, mirrors: tuple[bool, ...]
+    rasters: Design, setup: Setup, refinement: int, numbers: range, symmetry: Symmetry
 ) -> list[_SheetMesh]:
     lattice_m, singles = setup.lattice_m, each_alone(setup.stack)[numbers.start : numbers.stop]
     drawn, remains_m = [], []
@@ -215,8 +224,11 @@ def _on_graded_grid(
         drawn.append(eroded(raster, [moved_m / p for p in lattice_m]) if moved_m else raster)
         remains_m.append(etch_m - moved_m)
     longest_m = min(_wavelength_m(each, setup) for each in singles) / _UNEVEN_STEPS_PER_WAVELENGTH
-    x, y = (_divided(each, refinement) for each in graded(drawn, lattice_m, mirrors, longest_m))
+    x, y = (_divided(r, refinement) for r in graded(drawn, lattice_m, symmetry[:2], longest_m))
     upwards = y._replace(lines=tuple(1 - line for line in y.lines[::-1]))
+    if symmetry.square:
+        # The diagonal mirror must hold to the last digit.
+        y = upwards = x
     found = []
     for raster, remain_m in zip(drawn, remains_m, strict=True):
         metal = resampled(raster, np.array(x.lines), np.array(y.lines))[::-1] != 0

@@ -9,6 +9,7 @@ from eesgen.records.setup import Setup
 from eesgen.solver.arrays import Reals, Values
 from eesgen.solver.green import INCIDENT_RESISTANCE, GreensFunction
 from eesgen.solver.layers import BareStack, bare_stack
+from eesgen.solver.mesh import ODD
 from eesgen.solver.metal import Faces, thick_impedances
 
 
@@ -48,13 +49,17 @@ class Ports:
         self.strongest_coupling = abs(drives).max(axis=(1, 2))
         self._drives, self._is_grounded = drives, stack.ground
 
-    def waves(self, drives: list[int]) -> Values:
-        """(frequency, drive, wave): what the ports put on these drives, over the strongest."""
+    def waves(self, drives: list[int], diagonal: int) -> Values:
+        """(frequency, drive, wave): what the ports put on these drives, over the strongest.
+
+        `diagonal` is the currents' parity under x ↔ y, if the wave leans along that mirror.
+        """
         waves = self._drives[:, :: 1 + self._is_grounded, drives]
         if len({drive % 2 for drive in drives}) == 1:
             # TE and TM then either drive the sheets alike, or only one of them does.
             te, tm = np.split(waves, 2, axis=1)
-            waves = te if abs(te).max() > abs(tm).max() else tm
+            is_te = diagonal == ODD if diagonal else abs(te).max() > abs(tm).max()
+            waves = te if is_te else tm
         return np.asarray(waves.mT / self.strongest_coupling.clip(1e-300)[:, None, None])
 
     def admittance(self, swept: Values) -> Values:

@@ -4,7 +4,7 @@ P is real, positive definite and block diagonal, and it has the same large sprea
 and loops as Z(f). Vectors are rows.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
 from itertools import pairwise, product
 from typing import Protocol, TypeVar
@@ -156,26 +156,3 @@ class Cholesky:
                     1, factor, rows[:, block], side=1, lower=1, trans_a=forwards
                 )
         return solved
-
-
-class Separate:
-    """For groups of sheets that are too far apart for P to need their coupling."""
-
-    def __init__(self, groups: list[tuple[slice, Preconditioner]]) -> None:
-        """Each group's unknowns, and its preconditioner."""
-        self._groups = groups
-        self._widths = consecutive([each.width for _, each in groups])
-        self.width = self._widths[-1].stop
-
-    def whiten(self, fields: Values) -> Values:
-        return np.hstack([each.whiten(fields[:, place]) for place, each in self._groups])
-
-    def to_currents(self, whitened: Values) -> Values:
-        return np.hstack([each.to_currents(part) for each, part in self._parts(whitened)])
-
-    def solve(self, whitened: Values) -> Values:
-        return np.hstack([each.solve(part) for each, part in self._parts(whitened)])
-
-    def _parts(self, whitened: Values) -> Iterator[tuple[Preconditioner, Values]]:
-        for (_, each), place in zip(self._groups, self._widths, strict=True):
-            yield each, whitened[:, place]

@@ -13,37 +13,39 @@ from eesgen.solver.green import GreensFunction
 from eesgen.solver.kernel import BandKernel, exact_orders, positive_kernels
 from eesgen.solver.layers import wavenumber
 from eesgen.solver.mesh import (
+    EVEN,
+    NO_MIRROR,
+    ODD,
     Axis,
     Mesh,
     Meshed,
     Rooftops,
     Ruling,
     Sector,
-    Unknowns,
     split_by_symmetry,
 )
-from eesgen.solver.meshing import close_groups
+from eesgen.solver.meshing import close_groups, coupled_groups
 from eesgen.solver.metal import gaps_m
 from eesgen.solver.ports import Ports
 from eesgen.solver.preconditioner import (
     Cholesky,
     MatrixFiller,
     Preconditioner,
-    Separate,
     factorise,
 )
 from eesgen.solver.raster import has_coarse_grid
 from eesgen.solver.sweep import sweep
 from eesgen.solver.two_level import Transfer, TwoLevel, coarse_grid_pays
 from eesgen.solver.uneven import UnevenAxis
+from eesgen.solver.unknowns import Unknowns
 
 # The preconditioner's imaginary frequency κ, as a share of the highest k₀; tuned for speed.
 _KAPPA_SHARE = 0.4
 # Below this κh the preconditioner's condition number is too much for single precision, and
 # then for double.
 _LEAST_KAPPA_STEP, _LEAST_KAPPA_STEP_DOUBLE = 0.01, 2e-5
-# So few unknowns on one grid are factored together, up to this share of the period apart.
-_FEW_UNKNOWNS, _COUPLED_SHARE = 2000, 0.25
+# So few unknowns on one grid are factored together, even if the sheets are not close.
+_FEW_UNKNOWNS = 2000
 # Each order near cut-off brings resonances, and a basis costs the cube of its size.
 _NEAR_ORDERS_PER_BASIS = 30
 
@@ -61,7 +63,7 @@ class Problem:
         self.unlit = shared(setup.stack, setup.lattice_m, mesh, self.k0.max())
         self.green = self.unlit.green.lit(setup.incidence.tilt)
         self.ports = Ports(setup, self.green, self.k0)
-        self._kernels: dict[bytes, BandKernel] = {}
+        self._kernels: dict[tuple[bytes, bool], BandKernel] = {}
         self._grids = _grids(setup, mesh)
 
     def sectors(self, mirrors: tuple[bool, ...]) -> list[tuple[Sector, ...]]:
@@ -76,24 +78,28 @@ class Problem:
         low_frequency = np.sqrt(np.maximum(self.unlit.kappa / ports.k0, 1))
         return np.asarray(ports.strongest_coupling * low_frequency)
 
-    def kernel(self, sectors: tuple[Sector, ...]) -> BandKernel:
+    def kernel(self, sectors: tuple[Sector, ...], is_halved: bool) -> BandKernel:
         """Sectors with the same orders share it."""
-        key = _key(sectors)
+        key = _key(sectors), is_halved
         if key not in self._kernels:
-            self._kernels[key] = BandKernel(self.green, [each.orders for each in sectors], self.k0)
+            orders = [each.orders for each in sectors]
+            self._kernels[key] = BandKernel(self.green, orders, self.k0, is_halved)
         return self._kernels[key]
 
 
 class Solution:
     """One design's reduced model: a basis for each symmetry of current and part of the band.
 
-    With `both_ways`, it has those for a field along y even where symmetry gives their result.
+    With `both_ways`, it has those for a field along y even where a diagonal mirror gives their
+    result.
     """
 
     def __init__(self, problem: Problem, design: Meshed, both_ways: bool = False) -> None:
         self.problem, self.fills = problem, design.fills
         k0, supports = problem.k0, design.supports
-        self._x_only = design.is_square and not (both_ways or any(problem.green.tilt))
+        tilt_x, tilt_y = problem.green.tilt
+        has_diagonal = design.is_square and not both_ways and math.isclose(tilt_x, tilt_y)
+        self._x_only, is_halved = has_diagonal and not tilt_x, has_diagonal and bool(tilt_x)
         self.bases: list[list[Basis]] = []
         """By sector, then by part."""
         self._part_starts = k0[:1]
@@ -101,11 +107,13 @@ class Solution:
             sheets = list(map(Sector.rooftops, sectors, supports))
             drives = np.array(sectors[0].drives)[:, None]
             if any((rooftops.component == drives).any() for rooftops in sheets):
-                kernel, unknowns = problem.kernel(sectors), Unknowns(sheets)
+                kernel = problem.kernel(sectors, is_halved)
                 parts = len(kernel.near_places) * (1 - k0[0] / k0[-1]) / _NEAR_ORDERS_PER_BASIS
                 self._part_starts = k0[:: -(-len(k0) // (1 + int(parts)))]
-                shared = unknowns, kernel, problem.unlit.preconditioner(supports, unknowns)
-                self.bases.append([Basis(*shared) for _ in self._part_starts])
+                preconditioners = problem.unlit.preconditioners(supports, sheets)
+                for diagonal in (EVEN, ODD) if is_halved else (NO_MIRROR,):
+                    shared = Unknowns(sheets, diagonal), kernel, preconditioners
+                    self.bases.append([Basis(*shared) for _ in self._part_starts])
         self.admittance = self._admittance(problem.ports)
         self.s = problem.ports.scattering(self.admittance, self.fills)
         """(frequency, 4, 4)."""
@@ -123,14 +131,20 @@ class Solution:
         is_new = ports is self.problem.ports
         weights, part_of = self.problem.weights(ports), self.part_of(ports.k0)
         for bases in self.bases:
-            kernel, drives = bases[0].kernel, np.array(bases[0].drives)
+            kernel, drives, diagonal = bases[0].kernel, bases[0].drives, bases[0].unknowns.diagonal
             samples = kernel.samples if is_new else kernel.sample(ports.k0)
             if len(self.fills) > 1:
-                samples = samples._replace(waves=ports.waves(bases[0].drives))
+                samples = samples._replace(waves=ports.waves(drives, diagonal))
+            found = np.empty((len(weights), len(drives), len(drives)), complex)
+            # Along a diagonal, the weights and a drive along x each hold 1/√2 of the wave.
+            own = weights * (2 if diagonal else 1)
             for part, basis in enumerate(bases):
                 if len(inside := np.flatnonzero(part_of == part)):
-                    found = sweep(basis, samples.take(inside), weights[inside], is_new)
-                    admittance[np.ix_(inside, drives, drives)] = found
+                    found[inside] = sweep(basis, samples.take(inside), own[inside], is_new)
+            if diagonal:
+                admittance += np.kron(found, [[1, diagonal], [diagonal, 1]])
+            else:
+                admittance[:, np.array(drives)[:, None], drives] = found
         if self._x_only:
             admittance[:, 1::2, 1::2] = admittance[:, ::2, ::2]
         return ports.admittance(admittance)
@@ -142,9 +156,7 @@ class _Unlit:
     def __init__(self, stack: Stack, lattice_m: tuple[float, float], mesh: Mesh, top_k0: float):
         self.green = GreensFunction(stack, lattice_m, mesh)
         self._groups = close_groups(stack, lattice_m)
-        self._wider_groups = self._groups
-        if mesh.is_even:
-            self._wider_groups = close_groups(stack, lattice_m, _COUPLED_SHARE)
+        self._wider_groups = coupled_groups(stack, lattice_m, mesh.is_even)
         # A mirror plane may halve a step.
         steps_m = [
             period_m * min(np.diff(ruling.lines) * 2, default=ruling.edge_step)
@@ -162,14 +174,15 @@ class _Unlit:
         self._fillers: dict[tuple[range, Sector], dict[tuple[int, int], MatrixFiller]] = {}
         self._transfers: dict[tuple[range, Sector], Transfer] = {}
 
-    def preconditioner(self, supports: tuple[Mask, ...], unknowns: Unknowns) -> Preconditioner:
-        found = []
-        is_small = sum(max(each.block_sizes) for each in unknowns.sheets) <= _FEW_UNKNOWNS
-        for group in self._wider_groups if is_small else self._groups:
-            sheets = slice(group.start, group.stop)
-            place = slice(unknowns.places[group[0]].start, unknowns.places[group[-1]].stop)
-            found.append((place, self._of_group(group, supports[sheets], unknowns.sheets[sheets])))
-        return found[0][1] if len(found) == 1 else Separate(found)
+    def preconditioners(
+        self, supports: tuple[Mask, ...], sheets: list[Rooftops]
+    ) -> list[tuple[range, Preconditioner]]:
+        """For each group of sheets that are too close for P to leave their coupling out."""
+        is_small = sum(max(each.block_sizes) for each in sheets) <= _FEW_UNKNOWNS
+        return [
+            (g, self._of_group(g, supports[g.start : g.stop], sheets[g.start : g.stop]))
+            for g in (self._wider_groups if is_small else self._groups)
+        ]
 
     def _of_group(
         self, group: range, supports: tuple[Mask, ...], sheets: list[Rooftops]

@@ -56,9 +56,10 @@ def _converge(basis: Basis, watched: Samples, weights: Reals) -> None:
         chosen = open_ones[worst]
         waves = None if watched.waves is None else watched.waves[chosen]
         residuals = basis.whitened_residuals(solved.currents[worst], kernels.take(chosen), waves)
-        residuals *= weights[chosen, None, None]
-        basis.enrich(residuals.reshape(-1, residuals.shape[-1]), least_norm)
-        estimates[worst] = np.linalg.norm(residuals, axis=(1, 2))
+        for each in residuals:
+            each *= weights[chosen, None, None]
+        basis.enrich([each.reshape(np.prod(each.shape[:2]), -1) for each in residuals], least_norm)
+        estimates[worst] = np.sqrt(sum(np.vecdot(r, r).real.sum(axis=1) for r in residuals))
         open_ones = open_ones[estimates > threshold]
         least_norm = threshold / 2
 

@@ -58,30 +58,38 @@ class UnevenAxis(Axis):
             spectra = spectra @ self.unfolding(component, is_triangle)
         return np.asarray(spectra.real + spectra.imag)
 
-    @cached_property
+    @property
     def _waves(self) -> tuple[Values, Values]:
-        """The rising orders, and the spectra (order, step) of the pulses."""
-        is_folded = self.parities in ((EVEN,), (ODD,))
-        whole = np.arange(0 if is_folded else -self.exact, self.exact + 1)
-        spectra = _pulse_spectra(np.array(self.lines), whole)
-        if is_folded:
-            spectra[1:] *= np.sqrt(2)
-        plain, over_k = _tail_sums(self.lines, self.exact)
-        if self.leans:
-            nodes, tail = _gauss_rule(plain, over_k, self._real_combinations())
-            orders = np.concatenate([-nodes[::-1], whole, nodes])
-            return orders, np.vstack([tail[::-1].conj(), spectra, tail])
-        # Without a tilt along this axis, one node serves for both signs of the order.
-        nodes, tail = _gauss_rule(2 * plain.real, 2 * over_k.real, self._real_combinations())
-        return np.append(whole, nodes), np.vstack([spectra, tail])
+        # With both parities it is of no account which component has the pulses.
+        component = self.across ^ self.in_apertures if len(self.parities) == 1 else 0
+        return _waves(
+            Axis(self.steps, self.parities), self.lines, self.exact, component, self.leans
+        )
 
-    def _real_combinations(self) -> Values | None:
-        """(step, function): the pulses of the parities in use, as functions with real spectra."""
-        if self.parities == (NO_MIRROR,):
-            return None
-        component = self.across ^ self.in_apertures
-        functions = self.unfolding(component, False) * self.phases(component, False)
-        return np.asarray(functions[:, functions.any(axis=0)])
+
+@lru_cache(maxsize=128)
+def _waves(
+    axis: Axis, lines: tuple[float, ...], exact: int, component: int, leans: bool
+) -> tuple[Values, Values]:
+    """The rising orders, and the spectra (order, step) of the pulses, which this component has."""
+    is_folded = axis.parities in ((EVEN,), (ODD,))
+    whole = np.arange(0 if is_folded else -exact, exact + 1)
+    spectra = _pulse_spectra(np.array(lines), whole)
+    if is_folded:
+        spectra[1:] *= np.sqrt(2)
+    plain, over_k = _tail_sums(lines, exact)
+    functions = None
+    if axis.parities != (NO_MIRROR,):
+        # (step, function): the pulses of the parities in use, as functions with real spectra.
+        functions = axis.unfolding(component, False) * axis.phases(component, False)
+        functions = functions[:, functions.any(axis=0)]
+    if leans:
+        nodes, tail = _gauss_rule(plain, over_k, functions)
+        orders = np.concatenate([-nodes[::-1], whole, nodes])
+        return orders, np.vstack([tail[::-1].conj(), spectra, tail])
+    # Without a tilt along this axis, one node serves for both signs of the order.
+    nodes, tail = _gauss_rule(2 * plain.real, 2 * over_k.real, functions)
+    return np.append(whole, nodes), np.vstack([spectra, tail])
 
 
 def _pulse_spectra(lines: Reals, orders: Values) -> Values:
