@@ -211,7 +211,8 @@ def stored_path(source: object) -> str | None:
     """Absolute, so that a run resumes from any folder. None for what is in memory."""
     if not isinstance(source, str | os.PathLike):
         return None
-    return str(Path(source).absolute() if Path(source).exists() else source)
+    # `Path.exists` fails on a code that is too long for a file's name.
+    return str(Path(source).absolute() if os.path.exists(source) else source)  # noqa: PTH110
 
 
 def stored_paths(sources: Iterable[object]) -> list[str]:

@@ -6,6 +6,7 @@ from eesgen.batches.batch import Batch
 from eesgen.batches.hdf5 import write_batches
 from eesgen.batches.parts import concatenate
 from eesgen.errors import Unmet, check_range
+from eesgen.memory import require_memory
 from eesgen.options import BatchOutput, command
 from eesgen.sampling.order import Order, SampleOptions
 
@@ -20,9 +21,10 @@ class SampleRequest(SampleOptions, BatchOutput):
 def sample(request: SampleRequest) -> Batch:
     """`n` distinct designs (or "all") of a class that are neither known nor trained on.
 
-    The class is HP, LP, one of the eight categories, or a label of the model.
+    The class is HP, LP, polarising, one of the eight categories, or a label of the model.
     `min_feature` needs the `period`, which is then stored.
-    `model` is an ONNX file or "uniform"; by default, the shipped generator for `size` (9).
+    `model` is an ONNX file or "uniform"; by default, the shipped generator for `size` (9) and
+    `symmetry` ("square"), or random bits if there is none.
     `report.sampling` of the result counts what was drawn and rejected. If the generator runs dry,
     `Unmet` is raised, and its `result` holds what was found.
     """
@@ -30,6 +32,8 @@ def sample(request: SampleRequest) -> Batch:
     order = Order(request)
     if request.output is None:
         check_range("Without output=, n", order.count, 1, MAX_IN_MEMORY)
+        # The rounds, and the batch that joins them.
+        require_memory(2 * order.count * order.space.size**2, "the result", "Give output=.")
         batch = concatenate(list(order.batches()))
     else:
         request.check_output(order.files)

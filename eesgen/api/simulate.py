@@ -31,7 +31,7 @@ def simulate(request: SimulateRequest) -> Batch:
     """
     request.check_output()
     stored = request.selected(load_one(request))
-    batch = ready_to_solve(stored, request)
+    batch = ready_to_solve(stored, request, request.output)
     if request.output is not None:
         batch.check_saving(request.output, request.force)
     plan = planned(batch, request, request.output, stored)

@@ -17,7 +17,7 @@ from eesgen.batches.parts import Cells, Column, Labels, Part, Rows, Setups, chec
 from eesgen.batches.provenance import Provenance
 from eesgen.cells.classes import classify, classify_codes
 from eesgen.cells.geometry import Bits, resolve_corners
-from eesgen.cells.names import design_name, design_names
+from eesgen.cells.names import design_name, design_names, full_code, full_codes
 from eesgen.cells.raster import Design, Raster
 from eesgen.cells.space import CellSpace, Codes, octant_codes
 from eesgen.errors import BadInput, check_range
@@ -224,15 +224,25 @@ class Batch(Part):
     @property
     def codes(self) -> Codes:
         if self.cells.codes is None:
-            raise BadInput(f"{self.title} has no /codes: not all its cells have 8-fold symmetry.")
+            raise BadInput(
+                f"{self.title} has no /codes: not all its cells have 8-fold symmetry and an odd "
+                "size up to 19. `full_codes` has the codes of any cells as text."
+            )
         return np.asarray(self.cells.codes[:])
 
     @property
     def names(self) -> list[str]:
-        """Each design's code as text, like `9:0x1a2b`, or else a hash of its pixels."""
+        """Each design's octant code as text, like `9:0x1a2b`, or else a hash of its pixels."""
         if self.cells.grids is None:
             return design_names(self.patterns)
         return list(map(design_name, self.sheet_patterns))
+
+    @property
+    def full_codes(self) -> list[str]:
+        """Text that holds all of a design's pixels, like `9m:0x1a2b3c`; empty if it has none."""
+        if self.cells.grids is None:
+            return full_codes(self.patterns)
+        return list(map(full_code, self.sheet_patterns))
 
     @property
     def classes(self) -> NDArray[np.uint8]:

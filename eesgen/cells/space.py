@@ -20,9 +20,9 @@ SYMMETRIES = {"square": "", "mirrors": "m", "none": "n"}
 ODD_SIZES = range(3, 32, 2)
 # The square symmetry of these leaves at most 64 bits.
 OCTANT_SIZES = range(3, 20, 2)
-CODE = r"(\d{1,4}(?:x\d{1,4}(?=[mn]))?)([mn]?)(?:s([2-8]))?[:_]0x([0-9a-f]+)"
-"""Such as `9:0x1a2b`, `8x5n:0x1f` or `9ms2:0x3c`: the grid, symmetry, sheets and number."""
 LARGEST_CODED = 64
+# Such as `9:0x1a2b`, `8x5n:0x1f` or `9ms2:0x3c`: the grid, symmetry, sheets and number.
+_CODE = re.compile(r"(\d{1,4}(?:x\d{1,4}(?=[mn]))?)([mn]?)(?:s([2-8]))?:0x([0-9a-f]+)")
 # 11×11 has two million cells, and 13×13 has 268 million.
 LARGEST_LISTED = 11
 
@@ -62,9 +62,18 @@ class CellSpace:
         return cls((int(size), int(size)), symmetry, corners=corners)
 
     @classmethod
+    @cache
+    def of_shape(cls, shape: tuple[int, int], sheets: int) -> list[Self]:
+        """The spaces that give such patterns a code, from the most symmetric."""
+        if max(shape) > LARGEST_CODED:
+            return []
+        may_be_square = shape[0] == shape[1] and shape[0] in ODD_SIZES
+        return [cls(shape, one, sheets) for one in SYMMETRIES if may_be_square or one != "square"]
+
+    @classmethod
     def parse(cls, name: str) -> tuple[Self, int]:
         """`9:0x1a2b`, or whatever else `name` gives -> the space and the code's number."""
-        if not (match := re.fullmatch(CODE, name.strip().lower())):
+        if not (match := _CODE.fullmatch(name.strip().lower())):
             raise BadInput(f"{name[:40]!r} is no code. Write it like 9:0x1a2b or 9m:0x1a2b3c.")
         grid, mark, sheets, digits = match.groups()
         space, number = cls._marked(grid, mark, int(sheets or 1)), int(digits, 16)
@@ -201,14 +210,14 @@ class CellSpace:
         """Drawn evenly."""
         if self.bit_count <= 64:
             return random.integers(self.count, size=count, dtype=np.uint64)
-        return self.key(random.random((count, self.bit_count)) < 0.5)
+        return self.key(random.integers(2, size=(count, self.bit_count), dtype=np.bool_))
 
     def all(self) -> Codes:
         return np.arange(self.count, dtype=np.uint64)
 
 
 def _number(code: Any) -> int:
-    value = code.item() if isinstance(code, np.void) else code
+    value: Any = code.item() if isinstance(code, np.void) else code
     return int.from_bytes(value, "little") if isinstance(value, bytes) else int(value)
 
 

@@ -11,10 +11,12 @@ import typer
 from typer.core import TyperCommand
 
 from eesgen import options
+from eesgen.cells.names import file_stem
 from eesgen.cli.terminal import offering_resume, progress_bar
 from eesgen.errors import BadInput, Unmet
 from eesgen.files import free_name
 from eesgen.readers.inputs import Reading
+from eesgen.readers.names import is_typed_name, name_in
 
 _METAVARS: Mapping[options.Reader, str] = {options.whole: "N", options.path: "PATH"}
 _OPPOSITE = "opposite_of_"
@@ -88,7 +90,9 @@ class Command:
 
 def input_stem(given: Mapping[str, Any]) -> str:
     """Of the first FILE argument, for the default name of an output."""
-    return Path(given["designs"][0]).resolve().stem.replace(":", "_") or "designs"
+    first = given["designs"][0]
+    stem = name_in(first) if is_typed_name(first) else Path(first).resolve().stem
+    return file_stem(stem or "designs")
 
 
 def _parameter(python: inspect.Parameter, declared: options.Option) -> inspect.Parameter:

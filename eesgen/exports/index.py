@@ -15,6 +15,7 @@ from eesgen.artwork.layout import Layout
 from eesgen.batches.batch import Batch
 from eesgen.cells import measures, rules
 from eesgen.cells.classes import CLASS_NAMES
+from eesgen.cells.names import FULL_CODE_COLUMN
 from eesgen.errors import BadInput
 from eesgen.exports.text import guarded, one_line, write_table
 from eesgen.exports.verdicts import Standing
@@ -57,11 +58,14 @@ def index_table(
             "gap_mm": gap_m,
         }
         table |= {name: (1e3 * values).round(6).tolist() for name, values in lengths_m.items()}
-    return table | {
+    table |= {
         "verdict": [str(standing.status) for standing in standings],
         "margin_db": [round(standing.margin_db, 2) for standing in standings],
         "stack": [stack_texts.get(id(setup), "") for setup in setups],
     }
+    if batch.cells.codes is None and any(codes := batch.full_codes):
+        table[FULL_CODE_COLUMN] = codes
+    return table
 
 
 def _measures(batch: Batch) -> NDArray[np.float64]:

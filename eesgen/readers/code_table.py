@@ -5,24 +5,29 @@ import io
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from eesgen.cells.geometry import corner_rule
+from eesgen.cells.geometry import Bits, corner_rule
+from eesgen.cells.names import FULL_CODE_COLUMN
 from eesgen.cells.space import CellSpace
 from eesgen.errors import BadInput
-from eesgen.readers.names import NAME, is_hash, name_in
+from eesgen.readers.names import NAME, is_hash, mention_in, name_in
 from eesgen.readers.pattern_array import CORNERS_OF_CODES, Patterns
 from eesgen.readers.text import COMMENT, naming, number_in, read_text, separator_of
 
 # Also one with a slip in it, which must be refused and not passed over.
-_CODE = re.compile(rf"\d:0x|{NAME.pattern}", re.IGNORECASE)
+_CODE = re.compile(rf"\d[a-z]?:0x|{NAME.pattern}", re.IGNORECASE)
+_BARE_CODE = re.compile(r"\d[0-9a-z]*:0x[0-9a-f]+", re.IGNORECASE)
 _AFTER_CODE = re.compile(rf'(?:{NAME.pattern})[\w.]*"? *([,;\t|])', re.IGNORECASE)
 _TRAILING_COMMENT = re.compile(r"(?<=[0-9a-fA-F]) +#.*")
 _CODE_HEADINGS = ("code", "codes")
 _GRID_ROW = re.compile(r'^[\[ "]*(?:[01](?:[.,]0*)?[",;\t \]]*){3,}+$', re.MULTILINE)
+
+Coded = tuple[CellSpace, int]
 
 
 class Row(NamedTuple):
@@ -48,6 +53,14 @@ class DesignTable:
     def column(self, *names: str) -> int | None:
         found = (at for at, heading in enumerate(self.headings) if heading.casefold() in names)
         return next(found, None)
+
+    def full_code(self, row: Row) -> str:
+        """What an export's index has beside a name that is a hash."""
+        return "" if self._full_code_at is None else row.at(self._full_code_at)
+
+    @cached_property
+    def _full_code_at(self) -> int | None:
+        return self.column(FULL_CODE_COLUMN)
 
 
 def lists_codes(text: str) -> bool:
@@ -88,27 +101,48 @@ def check_one_code_column(table: DesignTable, row: Row) -> None:
 
 
 def patterns_from_codes(text: str) -> list[Patterns]:
-    """For each size and corner rule."""
+    """For each grid, number of sheets and corner rule."""
     table = read_design_table(text)
     corners_at = table.column("corners")
-    listed: dict[tuple[int, str], list[int]] = defaultdict(list)
+    listed: dict[tuple[tuple[int, int], int, str], list[Coded]] = defaultdict(list)
     for row in table.rows:
         fields = _listed_in(table, row)
         try:
             corners = row.at(corners_at) if corners_at is not None else ""
             rule = corner_rule(corners) if corners and fields else CORNERS_OF_CODES
             for field in fields:
-                name = name_in(field) if _is_code(field) else None
-                if name and is_hash(name):
-                    raise BadInput(f"{name} lacks the cell's pixels. Name its batch, CSV or DXF.")
-                space, code = CellSpace.parse(name or field[:40])
-                listed[space.size, rule].append(code)
+                space, number = _parsed(table.full_code(row) or field)
+                listed[space.shape, space.sheets, rule].append((space, number))
         except BadInput as error:
             raise BadInput(f"Line {row.line}: {error}") from None
-    return [
-        Patterns(CellSpace.octant(size).decode(np.array(codes, np.uint64)), rule)
-        for (size, rule), codes in listed.items()
-    ]
+    return [Patterns(decoded(codes), rule) for (_, _, rule), codes in listed.items()]
+
+
+def _parsed(field: str) -> Coded:
+    is_within = _is_code(field) and not _BARE_CODE.fullmatch(field)
+    mention = mention_in(field) if is_within else None
+    if mention and is_hash(mention):
+        raise BadInput(f"{mention} lacks the cell's pixels. Name its batch, CSV or DXF.")
+    return CellSpace.parse(mention or field)
+
+
+def decoded(codes: list[Coded]) -> Bits:
+    """The patterns, in order, of codes whose spaces differ at most in their symmetry."""
+    rows_of = defaultdict(list)
+    for row, (space, _) in enumerate(codes):
+        rows_of[space].append(row)
+    pixels = np.empty((len(codes), *codes[0][0].bit_of_pixel.shape), np.uint8)
+    for space, rows in rows_of.items():
+        pixels[rows] = space.decode(space.of_numbers([codes[row][1] for row in rows]))
+    return pixels
+
+
+def index_mentions(path: Path) -> set[str]:
+    """Each design of an export by its code, or where it has none, by its hash."""
+    with naming(path):
+        table = read_design_table(read_text(path))
+        found = (mention_in(table.full_code(row) or row.at(table.key)) for row in table.rows)
+        return set(filter(None, found))
 
 
 def read_index(path: Path) -> dict[str, str | None]:
@@ -160,7 +194,7 @@ def _rows(text: str) -> list[Row]:
     beside = next(filter(None, map(_AFTER_CODE.search, lines[:1000])), None)
     if beside:
         # What follows a code, since a label may hold another separator.
-        separator = beside[4]
+        separator = beside.groups()[-1]
     else:
         examples = [line for line in lines if _CODE.search(line)] or [*filter(None, lines), ""]
         separator = Counter(map(separator_of, examples[:1000])).most_common(1)[0][0] or " "

@@ -12,9 +12,9 @@ from eesgen.batches.batch import Batch
 from eesgen.cells.names import INDEX_FILE
 from eesgen.cells.space import CellSpace
 from eesgen.errors import BadInput
-from eesgen.readers.code_table import read_index
+from eesgen.readers.code_table import decoded, index_mentions
 from eesgen.readers.inputs import Designs, Reading
-from eesgen.readers.names import NAME, is_hash, name_in
+from eesgen.readers.names import is_hash, is_typed_name, mentions_in
 from eesgen.readers.sources import files_under, holds_patterns, load_each, read_files
 
 
@@ -31,7 +31,11 @@ class Mentions:
 
     def of(self, source: Designs, reading: Reading) -> Iterator[Batch]:
         """The codes in an export's index and in the names of files count, as patterns do."""
-        if isinstance(source, Batch | np.ndarray) or not Path(source).exists():
+        if (
+            isinstance(source, Batch | np.ndarray)
+            or is_typed_name(source)
+            or not Path(source).exists()
+        ):
             yield from self._noted(load_each([source], reading))
             return
         is_folder = Path(source).is_dir()
@@ -40,8 +44,8 @@ class Mentions:
         unnamed = []
         for path in paths:
             if path.name == INDEX_FILE:
-                names.update(read_index(path))
-            elif found := [name_in(name[0]) or "" for name in NAME.finditer(path.name)]:
+                names.update(index_mentions(path))
+            elif found := mentions_in(path.name):
                 names.update(found)
                 # It may be a table of results, or a pattern that was edited since.
                 with suppress(BadInput):
@@ -64,10 +68,10 @@ class Mentions:
 
 
 def _named_cells(names: set[str]) -> Iterator[Batch]:
-    """A hash is left out: no generator can make a cell that has no code."""
+    """Of those that are codes."""
     codes = defaultdict(list)
-    for name in names:
+    for name in sorted(names):
         with suppress(BadInput):
-            space, code = CellSpace.parse(name)
-            codes[space.size].append(code)
-    return (Batch.from_codes(np.array(listed, np.uint64), size) for size, listed in codes.items())
+            space, number = CellSpace.parse(name)
+            codes[space].append((space, number))
+    return (Batch.from_patterns(decoded(listed)) for listed in codes.values())

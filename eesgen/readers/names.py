@@ -1,12 +1,16 @@
 """What a file's name or a table's field says: a design, a row of a batch, or angles."""
 
 import re
+from contextlib import suppress
 
+from eesgen.cells.names import name_of_code
 from eesgen.errors import BadInput
 
 # A hash has all its 16 digits, so that the `2_h508` of `run2_h508_9_0x1a2b` is none.
 NAME = re.compile(
-    r"(?<![0-9])(\d{1,4})[:_](?:0x([0-9a-f]{1,16})|h([0-9a-f]{16}))(?![0-9a-z])", re.IGNORECASE
+    r"(?<![0-9])(\d{1,4})"
+    r"(?:((?:(?:x\d{1,4})?[mn])?(?:s\d)?)[:_]0x([0-9a-f]++)|[:_]h([0-9a-f]{16}))(?![0-9a-z])",
+    re.IGNORECASE,
 )
 _ROW = re.compile(r"(?<![a-z])row[ _-]?(\d{1,10})(?![0-9])", re.IGNORECASE)
 _ANGLE = re.compile(r"(?<![a-z])(theta|phi)[ _=]?(-?\d+(?:[.p]\d+)?)", re.IGNORECASE)
@@ -15,19 +19,44 @@ _ANGLE = re.compile(r"(?<![a-z])(theta|phi)[ _=]?(-?\d+(?:[.p]\d+)?)", re.IGNORE
 Key = str | int
 
 
-def name_in(text: str) -> str | None:
-    """The one design that the text mentions, spelled as `design_names` does."""
-    names = {
-        f"{int(size)}:{int(code, 16):#x}" if code else f"{int(size)}:h{digest.lower()}"
-        for size, code, digest in NAME.findall(text)
+def mentions_in(text: str) -> set[str]:
+    """The codes and hashes in the text, each in its usual spelling."""
+    return {
+        f"{int(size)}{marks.lower()}:{int(code, 16):#x}"
+        if code
+        else f"{int(size)}:h{digest.lower()}"
+        for size, marks, code, digest in NAME.findall(text)
     }
-    if len(names) > 1:
-        raise BadInput(f"{text[:80]!r} names {' and '.join(sorted(names)[:2])}. Keep one of them.")
-    return names.pop() if names else None
+
+
+def mention_in(text: str) -> str | None:
+    """The one that it has. Beside a design's name, its code counts."""
+    found = sorted(mentions_in(text), key=lambda mention: (is_hash(mention), mention))
+    if len(found) > 1 and len(names := sorted(set(map(_name, found)))) > 1:
+        raise BadInput(f"{text[:80]!r} names {' and '.join(names[:2])}. Keep one of them.")
+    return found[0] if found else None
+
+
+def name_in(text: str) -> str | None:
+    """The name of the one design that the text mentions, as `design_names` gives it."""
+    mention = mention_in(text)
+    return mention and _name(mention)
+
+
+def _name(mention: str) -> str:
+    """A code of no cell stays as it is, and so matches nothing."""
+    with suppress(BadInput):
+        return name_of_code(mention)
+    return mention
+
+
+def is_typed_name(source: object) -> bool:
+    """Rather than a path. A code may be too long to look for on disk."""
+    return isinstance(source, str) and ":" in source and bool(NAME.fullmatch(source))
 
 
 def is_hash(name: str) -> bool:
-    """A cell without a code goes by a hash, from which its pixels can't be told."""
+    """A cell without an octant code goes by a hash, from which its pixels can't be told."""
     return ":h" in name
 
 

@@ -22,7 +22,7 @@ from eesgen.errors import BadInput
 from eesgen.readers.code_table import patterns_from_codes, read_index
 from eesgen.readers.drawing_options import DRAWING_SUFFIXES
 from eesgen.readers.inputs import Designs, DesignsInput, Reading
-from eesgen.readers.names import NAME, is_hash, name_in, sheet_in
+from eesgen.readers.names import NAME, is_hash, is_typed_name, name_in, sheet_in
 from eesgen.readers.pattern_array import Patterns, patterns_from_array
 from eesgen.readers.pattern_files import HDF5_SUFFIXES, SUFFIXES, read_patterns
 from eesgen.readers.text import NotPatterns, naming
@@ -68,7 +68,7 @@ def load_one(given: DesignsInput) -> Batch:
         if structure and structure.names_layers
         else 1
     )
-    if sheets != len(sources) and all(map(_is_code, sources)):
+    if sheets != len(sources) and all(map(is_typed_name, sources)):
         return _as_one(list(load_each([np.array(sources)], given)), "The list")
     if sheets != len(sources) and all(isinstance(source, np.ndarray) for source in sources):
         return _as_one(list(load_each(sources, given)), "The list")
@@ -129,17 +129,13 @@ def load_each(sources: Iterable[Designs], reading: Reading) -> Iterator[Batch]:
             yield source
         elif isinstance(source, np.ndarray) and source.dtype.kind != "U":
             yield from _batches([_Read(None, patterns_from_array(source, reading))])
-        elif isinstance(source, np.ndarray) or _is_code(source):
+        elif isinstance(source, np.ndarray) or is_typed_name(source):
             found = patterns_from_codes("\n".join(["code", *np.asarray(source).ravel().tolist()]))
             yield from _batches(_Read(None, patterns) for patterns in found)
         elif Path(source).is_dir():
             yield from _read_folder(Path(source), reading)
         else:
             yield from read_files([Path(source)], reading)
-
-
-def _is_code(source: object) -> bool:
-    return isinstance(source, str) and ":" in source and bool(NAME.fullmatch(source))
 
 
 def files_under(folder: Path, suffixes: tuple[str, ...] = ("",)) -> list[Path]:

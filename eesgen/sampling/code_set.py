@@ -14,6 +14,9 @@ class CodeSet:
     def __init__(self) -> None:
         self._runs: list[Codes] = []
 
+    def __bool__(self) -> bool:
+        return bool(self._runs)
+
     def add(self, codes: Codes) -> None:
         merged = [codes]
         while self._runs and len(self._runs[-1]) <= 2 * sum(map(len, merged)):
@@ -29,12 +32,10 @@ class CodeSet:
         return hashlib.sha256(distinct).hexdigest()
 
     def holds(self, codes: Codes) -> NDArray[np.bool_]:
-        found = np.zeros(len(codes), np.bool_)
-        if not self._runs:
-            return found
         # Searching in order keeps a long run's pages in the cache.
         order = np.argsort(codes)
         wanted = codes[order]
+        found = np.zeros(len(codes), np.bool_)
         for run in self._runs:
             found[order[run.take(np.searchsorted(run, wanted), mode="clip") == wanted]] = True
         return found

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from eesgen.batches.batch import Batch
 from eesgen.cells.geometry import Bits
-from eesgen.cells.names import design_name, design_names
+from eesgen.cells.names import design_name, design_names, even_pixels
 from eesgen.cells.raster import Design
 from eesgen.cells.sameness import canonical, fingerprint
 from eesgen.cells.space import CellSpace, Codes
@@ -61,9 +61,11 @@ class Known:
 
     def holds(self, codes: Codes) -> NDArray[np.bool_]:
         """The quick test, for cells of the space."""
-        return self.codes.holds(canonical(codes, self.space)) | self.is_named(codes)
+        if not self.codes:
+            return self._is_named(codes)
+        return self.codes.holds(canonical(codes, self.space)) | self._is_named(codes)
 
-    def is_named(self, codes: Codes) -> NDArray[np.bool_]:
+    def _is_named(self, codes: Codes) -> NDArray[np.bool_]:
         """Whether each is among the `hashes`."""
         if self.space.is_octant or not self.hashes:
             return np.zeros(len(codes), np.bool_)
@@ -75,11 +77,10 @@ class Known:
         if self.hashes and design_name(patterns) in self.hashes:
             return True
         kinds: list[tuple[int, ...]] = [(len(patterns),)]
-        if len({s.metal.shape for s in patterns}) == 1 and all(s.is_even for s in patterns):
-            pixels = np.array([[sheet.metal for sheet in patterns]], np.uint8)
-            if (codes := self._codes_of(pixels)) is None or not len(codes):
-                kinds.append(pixels.shape[1:])
-            elif self.holds(codes)[0]:
+        if (pixels := even_pixels(patterns)) is not None:
+            if (code := self._code_of(pixels)) is None:
+                kinds.append(pixels.shape)
+            elif self.holds(code)[0]:
                 return True
         pools = list(filter(None, map(self._fingerprints_of, kinds)))
         return bool(pools) and any(fingerprint(patterns) in pool for pool in pools)
@@ -117,11 +118,11 @@ class Known:
             count += int(belongs.sum())
         return count
 
-    def _codes_of(self, stacks: Bits) -> Codes | None:
-        if stacks.shape[1:] != (self.space.sheets, *self.space.shape):
+    def _code_of(self, sheets: Bits) -> Codes | None:
+        if sheets.shape != (self.space.sheets, *self.space.shape):
             return None
-        codes, belongs = self.space.encode(stacks)
-        return codes[belongs]
+        codes, belongs = self.space.encode(sheets[None])
+        return codes if belongs[0] else None
 
     def _fingerprints_of(self, kind: tuple[int, ...]) -> set[bytes]:
         """Worked out when first needed, since a folder may hold millions of another kind."""

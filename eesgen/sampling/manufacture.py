@@ -46,6 +46,10 @@ class Rules:
             checks["with corner contacts"] = at_most(0, rules.contact_count)
         if limits.max_fill < 1:
             checks["too full"] = at_most(limits.max_fill, lambda p: rules.metal_fill(p, corners))
+        if limits.min_fill > 0:
+            checks["too empty"] = lambda codes: (
+                rules.metal_fill(self.space.decode(codes), corners) >= limits.min_fill
+            )
         if not limits.islands:
             checks["with islands"] = at_most(0, lambda p: rules.loose_islands(p, corners))
         if limits.min_feature_m and period_m is not None:
@@ -63,13 +67,38 @@ class Rules:
         pixels = self.limits.min_feature_m * self.space.size / period_m if period_m else 0.0
         may_touch = self.limits.corner_contacts and pixels <= _CONTACT_FEATURE
         needed = Rules(self.limits.replace(corner_contacts=may_touch), self.space)
+        fills = self.limits.min_fill, self.limits.max_fill
+        # Under --max-fill alone, a seed's octant cells are the generator's own.
+        if self.space.is_octant and not self.limits.min_fill:
+            fills = 0.0, 1.0
 
         def repaired(random: np.random.Generator, count: int) -> Proposals:
             drawn = propose(random, count)
-            codes = coarsened(random, drawn.codes, self.space) if pixels > 1 else drawn.codes
+            codes = refilled(random, drawn.codes, self.space, fills)
+            codes = coarsened(random, codes, self.space) if pixels > 1 else codes
             return replace(drawn, codes=needed.repair(random, codes))
 
         return repaired
+
+
+def refilled(
+    random: np.random.Generator, codes: Codes, space: CellSpace, fills: tuple[float, float]
+) -> Codes:
+    """A cell whose share of metal is outside `fills` gains or loses pixels, to about within."""
+    least, most = fills
+    if least <= 0 and most >= 1:
+        return codes
+    bits = space.bits(codes)
+    shares = bits.take(space.bit_of_pixel.ravel(), axis=1).mean(axis=1)
+    inwards = random.uniform(0, (most - least) / 4, len(codes))
+    for rows, value, target in (
+        (shares < least, 1, least + inwards),
+        (shares > most, 0, most - inwards),
+    ):
+        chances = (target - shares)[rows] / (value - shares[rows])
+        draws = random.random((len(chances), space.bit_count), np.float32)
+        bits[rows] = np.where(draws < chances[:, None], np.uint8(value), bits[rows])
+    return space.key(bits)
 
 
 def without_contacts(random: np.random.Generator, codes: Codes, space: CellSpace) -> Codes:

@@ -10,8 +10,8 @@ import numpy as np
 
 from eesgen.batches.batch import Batch, Source
 from eesgen.batches.parts import Labels, Setups
-from eesgen.cells.classes import CLASS_NAMES, classify_codes
-from eesgen.cells.space import LARGEST_LISTED, CellSpace
+from eesgen.cells.classes import CLASS_NAMES, HP, LP, POLARISING, classify_codes
+from eesgen.cells.space import ODD_SIZES, SYMMETRIES, CellSpace
 from eesgen.errors import BadInput, check_range, choose
 from eesgen.files import MODELS
 from eesgen.generator.metadata import CELL_OUTPUTS, Metadata
@@ -21,12 +21,22 @@ from eesgen.records.categories import CATEGORY_NAMES, CLASS_OF_CATEGORY
 from eesgen.records.process import Manufacture, ManufactureOptions
 from eesgen.records.reports import Report, Sampling
 from eesgen.sampling.known import KnownOptions, read_known
-from eesgen.sampling.sampler import Found, Proposer, Sampler, generator_proposer, uniform_proposer
+from eesgen.sampling.sampler import (
+    Found,
+    Proposals,
+    Proposer,
+    Sampler,
+    generator_proposer,
+    uniform_proposer,
+)
 
 MAX_DESIGNS = 100_000_000
 MAX_SOLVED = 100_000
 
-RULE_CLASSES = CLASS_NAMES[:2]
+_SQUARE = (None, "square")
+# Metal that is cut at its contacts has no end from a share of 0.593 on, and so has air where they
+# are filled. With no symmetry, under 1 even draw in 200 of a larger size than this gets there.
+_LARGEST_DRAWN_EVENLY, _SPANNING_SHARE = 19, 0.58
 
 
 def _count(value: Any, name: str) -> int | str:
@@ -38,10 +48,15 @@ def _count(value: Any, name: str) -> int | str:
 
 
 class SampleOptions(Watched, Seeded, ManufactureOptions, KnownOptions):
-    size: int | None = option(whole, "Pixels a side. [default: 9, or the model's]")
+    size: int | None = option(whole, "Pixels a side: odd, up to 31. [default: 9, or the model's]")
+    symmetry: str | None = option(
+        lambda value, name: choose(name, text(value, name), SYMMETRIES),
+        "All eight of the square, two mirror planes, or none. [default: square]",
+        metavar="square|mirrors|none",
+    )
     cell_class: str | None = option(
         text,
-        "HP, LP, a category such as band-stop, or a label of the model. [default: any]",
+        "HP, LP, polarising, a category such as band-stop, or a label of the model. [default: any]",
         "--class",
     )
     n: int | str = option(
@@ -49,7 +64,7 @@ class SampleOptions(Watched, Seeded, ManufactureOptions, KnownOptions):
     )
     model: Generator | Path | str | None = option(
         model_option,
-        "A generator, or random bits. [default: shipped]",
+        "A generator, or random bits. [default: the shipped one, if any fits]",
         metavar="FILE.onnx|NAME|uniform",
     )
     corners: str | None = option(
@@ -65,26 +80,29 @@ class Order:
 
     def __init__(self, given: SampleOptions) -> None:
         self._given = given
-        size = CellSpace.octant(9 if given.size is None else given.size).size
+        size = CellSpace.odd(9 if given.size is None else given.size).size
         self.generator = _generator(given, size)
         self.metadata = self.generator.metadata if self.generator else Metadata(size, "octant")
-        self.space = CellSpace.octant(self.metadata.size, given.corners or self.metadata.corners)
-        names = dict.fromkeys((*self.metadata.classes, *RULE_CLASSES, *CATEGORY_NAMES))
+        corners = given.corners or self.metadata.corners
+        self.space = CellSpace.odd(self.metadata.size, given.symmetry or "square", corners)
+        names = dict.fromkeys((*self.metadata.classes, *CLASS_NAMES, *CATEGORY_NAMES))
         self.wanted = None if given.cell_class is None else choose("class", given.cell_class, names)
 
         known = read_known(given, self.space)
         self.files = known.files + (self.generator.files if self.generator else [])
         self._remarks = known.remarks + (self.generator.remarks if self.generator else [])
+        if self.generator is None and given.model is None:
+            self._remarks.append("No generator ships for such cells, so they are random bits.")
         if self.metadata.training_codes is not None:
             known.codes.add(self.metadata.training_codes)
         # The list can't say which of a user's labels a design has.
         may_list = self.metadata.scheme != "labels"
-        self.sampler = Sampler(self.space, self._proposer(), {}, known.codes, may_list)
+        self.sampler = Sampler(self.space, self._proposer(), {}, known, may_list)
         self._require_class()
         self._require_manufacture(given.manufacture(Manufacture()))
         eligible = self.sampler.eligible
         self._exist = None if eligible is None else len(eligible)
-        self._known = None if eligible is None else int(known.codes.holds(eligible).sum())
+        self._known = None if eligible is None else int(known.holds(eligible).sum())
         self.count = self._count()
 
     def batches(self) -> Iterator[Batch]:
@@ -103,11 +121,12 @@ class Order:
 
     def ran_dry(self, found: int) -> str:
         rejected = self.sampler.rejected.most_common()
+        rejections = ", ".join(f"{count:,} {why}" for why, count in rejected)
+        cure = "; if the generator has collapsed, train it again, or use --model uniform"
+        who, cure = ("generator", cure) if self.generator else ("draws", ", or try a larger --size")
         return (
-            f"The generator stopped finding new designs at {found:,} of {self.count:,} "
-            f"(rejected: {', '.join(f'{count:,} {why}' for why, count in rejected)}). Relax any "
-            "rule that rejects most; if the generator has collapsed, train it again, or use "
-            "--model uniform."
+            f"The {who} stopped finding new designs at {found:,} of {self.count:,} "
+            f"(rejected: {rejections}). Relax any rule that rejects most{cure}."
         )
 
     @property
@@ -116,6 +135,11 @@ class Order:
         if self.metadata.scheme == "labels" and self.wanted in self.metadata.classes:
             return None
         return CATEGORY_NAMES.index(self.wanted) if self.wanted in CATEGORY_NAMES else None
+
+    @property
+    def _is_polarising(self) -> bool:
+        """Likewise."""
+        return self.wanted == CLASS_NAMES[POLARISING] and self.wanted not in self.metadata.classes
 
     def _proposer(self) -> Proposer:
         if self.generator is None:
@@ -130,16 +154,39 @@ class Order:
         space, sampler, category = self.space, self.sampler, self._category
         if category is not None:
             of_class = CLASS_OF_CATEGORY[CATEGORY_NAMES[category]]
-        elif self.wanted in RULE_CLASSES:
-            of_class = RULE_CLASSES.index(self.wanted)
+        elif self.wanted in CLASS_NAMES[:2] or self._is_polarising:
+            of_class = CLASS_NAMES.index(self.wanted)
         else:
             return
+        if of_class == POLARISING and space.symmetry == "square":
+            raise BadInput("No cell with square symmetry is polarising. Add --symmetry mirrors.")
+        if category is not None and space.symmetry != "square":
+            raise BadInput(
+                f"A category such as {self.wanted} holds for both polarisations, and so needs "
+                "--symmetry square. Ask for HP, LP or polarising, or give `design` a spec."
+            )
+        if space.symmetry == "none" and space.size > _LARGEST_DRAWN_EVENLY:
+            self._favour(of_class)
         sampler.checks["wrong class"] = lambda codes: classify_codes(codes, space) == of_class
         if category is not None:
             from eesgen.sampling.reference import categories_of, is_tabled
 
             checks = sampler.checks if is_tabled(space) else sampler.solved_checks
             checks["wrong category"] = lambda codes: categories_of(codes, space) == category
+
+    def _favour(self, of_class: int) -> None:
+        """Random bits hardly ever have endless metal with open corners, or none with joined."""
+        from eesgen.sampling.manufacture import refilled
+
+        space, propose = self.space, self.sampler.propose
+        rare = {(HP, "open"): (_SPANNING_SHARE, 1.0), (LP, "joined"): (0.0, 1 - _SPANNING_SHARE)}
+        fills = rare.get((of_class, space.corners), (0.0, 1.0))
+
+        def favouring(random: np.random.Generator, count: int) -> Proposals:
+            drawn = propose(random, count)
+            return replace(drawn, codes=refilled(random, drawn.codes, space, fills))
+
+        self.sampler.propose = favouring
 
     def _require_manufacture(self, limits: Manufacture) -> None:
         if limits == Manufacture():
@@ -165,8 +212,10 @@ class Order:
             check_range("-n", count, 1, MAX_DESIGNS)
         if self._exist is None or self._known is None:
             if count is None:
+                spaces = (CellSpace.odd(size, self.space.symmetry) for size in ODD_SIZES)
+                size = max(space.size for space in spaces if space.can_be_listed)
                 raise BadInput(
-                    f"-n all needs cells of at most {LARGEST_LISTED}×{LARGEST_LISTED} "
+                    f"-n all needs cells of at most {size}×{size} with this symmetry, "
                     "and a class that eesgen can check. Give a number."
                 )
             return count
@@ -183,7 +232,8 @@ class Order:
     def _as_batch(self, found: Found) -> Batch:
         drawn_from = Source.GENERATOR if self.generator else Source.UNIFORM
         source = Source.LIST if found.from_list else drawn_from
-        batch = Batch.from_codes(found.codes, self.space.size, source, self.space.corners)
+        space = self.space
+        batch = Batch.from_codes(found.codes, space.size, source, space.corners, space.symmetry)
         if (period_m := self._given.period) is not None:
             batch = batch.with_setups(Setups(batch.setups.shared, np.full(len(batch), period_m)))
         if self._category is not None:
@@ -195,29 +245,27 @@ class Order:
 
 
 def _generator(given: SampleOptions, size: int) -> Generator | None:
-    if given.model == "uniform":
+    model = given.model or _shipped_model(size, given)
+    if model is None or model == "uniform":
         return None
-    generator = load_generator(given.model or _shipped_model(size, given.cell_class))
+    generator = load_generator(model)
     name, metadata = generator.name, generator.metadata
     if metadata.output not in CELL_OUTPUTS:
         raise BadInput(f"{name} makes {metadata.output} data, not cells. Use `evaluate`.")
     if metadata.condition == "response":
         raise BadInput(f"{name} is conditioned on a response. Give it to `design --model`.")
+    if given.symmetry not in _SQUARE:
+        raise BadInput(f"{name} makes cells with square symmetry. Leave out --model or --symmetry.")
     metadata.check_size(given.size, name)
     return generator
 
 
-def _shipped_model(size: int, cell_class: str | None) -> Path:
-    kind = "unconditional" if cell_class is None else "conditional"
-    if str(cell_class).strip().casefold() in CATEGORY_NAMES:
+def _shipped_model(size: int, given: SampleOptions) -> Path | None:
+    kind = "unconditional" if given.cell_class is None else "conditional"
+    if str(given.cell_class).strip().casefold() in CATEGORY_NAMES:
         kind = "categories"
     path = MODELS / f"ees{size}-{kind}.onnx"
-    if not path.exists():
-        raise BadInput(
-            f"No generator ships for size {size}, only for 9 and 19. Add --model uniform, "
-            f"or make one with `eesgen train --size {size}`."
-        )
-    return path
+    return path if given.symmetry in _SQUARE and path.exists() else None
 
 
 def _may_be(condition: str, wanted: str | None) -> bool:

@@ -8,11 +8,14 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from eesgen.cells.sameness import canonical
 from eesgen.cells.space import CellSpace, Codes
 from eesgen.generator.model import Generator, logits_to_codes
 from eesgen.sampling.code_set import CodeSet, repeats
+from eesgen.sampling.known import Known
 
 Check = Callable[[Codes], NDArray[np.bool_]]
+Rows = NDArray[np.intp]
 
 # The rounds don't depend on how many designs are wanted, so a short run is a long one's start.
 _FIRST_ROUND, _FULL_ROUND = 4096, 32768
@@ -67,7 +70,7 @@ class Sampler:
     space: CellSpace
     propose: Proposer
     checks: dict[str, Check]
-    known: CodeSet
+    known: Known | CodeSet
     may_list: bool = True
     solved_checks: dict[str, Check] = field(default_factory=dict)
     drawn: int = 0
@@ -79,7 +82,8 @@ class Sampler:
         """Every design that passes the checks, known or not; None if they can't be listed."""
         if not self.space.can_be_listed or not self.may_list or self.solved_checks:
             return None
-        codes = self.space.all()
+        every = self.space.all()
+        codes: Codes = every[canonical(every, self.space) == every]
         for passes in self.checks.values():
             codes = codes[passes(codes)]
         return codes
@@ -106,22 +110,31 @@ class Sampler:
             yield Found(random.permutation(self.eligible[~taken])[:wanted], None, from_list=True)
 
     def _screen(self, proposals: Proposals, wanted: int) -> Found:
-        tests: dict[str, Check] = {
-            **self.checks,
-            "known": lambda codes: ~self.known.holds(codes),
-            "duplicate": lambda codes: ~(repeats(codes) | self._delivered.holds(codes)),
-            **self.solved_checks,
-        }
         kept = np.flatnonzero(proposals.symmetric)
         failed = {"asymmetric": np.flatnonzero(~proposals.symmetric)}
-        for reason, passes in tests.items():
-            passed = passes(proposals.codes[kept])
-            failed[reason], kept = kept[~passed], kept[passed]
+
+        def sift(kept: Rows, codes: Codes, tests: dict[str, Check]) -> Rows:
+            for reason, passes in tests.items():
+                passed = passes(codes[kept])
+                failed[reason], kept = kept[~passed], kept[passed]
+            return kept
+
+        kept = sift(kept, proposals.codes, self.checks | {"known": self._is_unknown})
+        designs = proposals.codes.copy()
+        designs[kept] = canonical(designs[kept], self.space)
+        kept = sift(kept, designs, {"duplicate": self._is_first})
+        kept = sift(kept, proposals.codes, self.solved_checks)
         # Draws after the last design that is needed count for nothing.
         used = int(kept[wanted - 1]) + 1 if len(kept) >= wanted else len(proposals.codes)
         kept = kept[:wanted]
         self.drawn += used
         self.rejected += Counter({why: int(np.sum(rows < used)) for why, rows in failed.items()})
-        self._delivered.add(proposals.codes[kept])
+        self._delivered.add(designs[kept])
         asked = None if proposals.asked is None else proposals.asked[kept]
         return Found(proposals.codes[kept], asked, from_list=False)
+
+    def _is_unknown(self, codes: Codes) -> NDArray[np.bool_]:
+        return ~self.known.holds(codes)
+
+    def _is_first(self, designs: Codes) -> NDArray[np.bool_]:
+        return ~(repeats(designs) | self._delivered.holds(designs))

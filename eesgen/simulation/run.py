@@ -16,17 +16,22 @@ from eesgen.simulation.plan import Plan, check_room, plan_pieces
 from eesgen.solver.limits import check_demand
 
 _MOST_NAMED = 3
+_FEWEST_PORTS = 2
 
 
-def ready_to_solve(stored: Batch, physics: Structure) -> Batch:
-    """Under one whole setup. Attached curves stay, and earlier simulated ones make way."""
+def ready_to_solve(stored: Batch, physics: Structure, output: Path | None = None) -> Batch:
+    """Under one whole setup. Attached curves stay, and earlier simulated ones make way.
+
+    Results that won't fit at the `output`, or in memory, are refused before any design is read.
+    """
     batch = stored.with_physics(physics)
     batch.setups.require_agreement()
     batch.require_sheets(batch.setups.shared.stack)
-    require_corner_rule(batch)
     batch[:1].setups.required_periods_m()
     if not batch.setups.shared.frequency_hz:
         raise BadInput("The designs have no stored band. Give one, like --freq 1-50GHz.")
+    check_room(batch, _FEWEST_PORTS, output)
+    require_corner_rule(batch)
     shared = replace(batch.setups.shared, unstated=frozenset())
     batch = batch.with_setups(replace(batch.setups, shared=shared))
     earlier = batch.simulated
@@ -38,8 +43,6 @@ def ready_to_solve(stored: Batch, physics: Structure) -> Batch:
 
 def planned(batch: Batch, where: Workers, output: Path | None, stored: Batch | None = None) -> Plan:
     """Refuses what won't fit. `stored` is the batch before its corner rule may have changed."""
-    # Before the plan reads every design, with the fewest ports that they can have.
-    check_room(batch, 2, output)
     plan = plan_pieces(batch)
     check_room(batch, plan.ports, output)
     if where.scheduler is None:

@@ -46,7 +46,7 @@ print(json.dumps({words: main(words.split()) for words in sys.argv[1:]}))
 def claim(name, count, chunk):
     """A small file that says that it holds many designs."""
     with h5py.File(name, "w") as file:
-        file.attrs.update(format="eesgen", format_version=1, corners="open")
+        file.attrs.update(format="eesgen", format_version=1)
         for column, row in (("patterns", (9, 9)), ("class", ())):
             file.create_dataset(column, (count, *row), np.uint8, chunks=(chunk, *row))
 
