@@ -6,14 +6,13 @@ import shlex
 from pathlib import Path
 
 import pytest
-import typer
 
 import eesgen
 from eesgen.cli.main import COMMANDS, build_app
 
 ROOT = Path(__file__).parent.parent
 PAGES = sorted([ROOT / "README.md", *(ROOT / "docs").rglob("*.md")])
-PROGRAM = typer.main.get_command(build_app())
+PROGRAM = build_app()
 
 
 def commands_in(text):
@@ -26,7 +25,9 @@ def blocks(page, language):
 
 
 def options_of(command):
-    parameters = [each for each in PROGRAM.commands[command].params if not each.hidden]
+    parameters = [
+        each for each in PROGRAM.commands[command].params if not getattr(each, "hidden", False)
+    ]
     return {name for option in parameters for name in (*option.opts, *option.secondary_opts)}
 
 
@@ -72,7 +73,6 @@ def test_command_has_an_example_a_function_and_documented_options(command, run):
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_options_are_lower_case(command):
-    # Typer names an option after its metavar if the two differ only in case.
     assert all(name.islower() for name in options_of(command) if name.startswith("-"))
 
 

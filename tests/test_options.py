@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import typer
 
 import eesgen
 from eesgen import BadInput, Incidence, Layer, Setup, Stack
@@ -15,7 +14,7 @@ from eesgen.cli.main import COMMANDS, build_app
 from eesgen.options import Options
 from eesgen.records.physics import Physics
 
-PROGRAM = typer.main.get_command(build_app())
+PROGRAM = build_app()
 # Tried in turn, until the option's own reader takes one.
 TEXTS = ("7", "7mm", "7GHz", "7GHz:7dB", "FR4:7mm", "gold:7um", "print", "a=7", "7x7", "attached")
 TEXTS += ("sheet", "svg", "front-TE", "7GHz:0+-7deg", "7GHz:4:7deg")
@@ -46,7 +45,11 @@ def test_every_command_line_option_reaches_its_function(command, run, monkeypatc
         raise Reached(cls(**given))
 
     monkeypatch.setattr(request_type, "of", classmethod(stop))
-    parameters = {each.name: each for each in PROGRAM.commands[command].params if not each.hidden}
+    parameters = {
+        each.name: each
+        for each in PROGRAM.commands[command].params
+        if not getattr(each, "hidden", False)
+    }
     # A job is no value but a file of them, which tests/test_job.py follows.
     parameters.pop("job", None)
     assert parameters.keys() - module.COMMAND.switches.keys() == {

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-from typer.core import TyperCommand
+import click
+from click.core import ParameterSource
 
 from eesgen import options
 from eesgen.cells.names import file_stem
@@ -35,12 +35,17 @@ class Command:
     output: Callable[[Mapping[str, Any]], str] | None = None
     switches: Mapping[str, tuple[str, str]] = field(default_factory=dict)
 
-    def callback(self) -> Callable[..., None]:
-        """What Typer inspects and calls. Only the options that were typed reach the function."""
+    def built(self, word: str, help: str) -> click.Command:
+        """Only the options that were typed reach the function."""
 
-        def call(**typed: Any) -> None:
-            switches = {name: typed.pop(name) for name in self.switches}
-            given = {name: v for name, v in typed.items() if v is not None and v != []}
+        def call(**values: Any) -> None:
+            switches = {name: values.pop(name) for name in self.switches}
+            source_of = click.get_current_context().get_parameter_source
+            given = {
+                name: list(value) if isinstance(value, tuple) else value
+                for name, value in values.items()
+                if source_of(name) == ParameterSource.COMMANDLINE and value not in (None, ())
+            }
             # What is on by default is typed as --no-….
             given |= {n: False for n in given if n in python and python[n].default is True}
             for name in undone:
@@ -63,16 +68,15 @@ class Command:
         # A switch that a job has set can be set back.
         undone = [n for n in python if "job" in python and isinstance(python[n].default, bool)]
         for name in undone:
-            opposite = typer.Option(_switch(name, python[name].default), hidden=True)
-            parameters.append(_keyword(_OPPOSITE + name, Annotated[bool | None, opposite], None))
+            opposite = _OPPOSITE + name, _switch(name, python[name].default)
+            parameters.append(click.Option(opposite, is_flag=True, hidden=True))
         # Few users need to say how a file is read, so the help has that last.
         parameters.sort(key=lambda parameter: parameter.name in Reading.declared())
         parameters += [
-            _keyword(name, Annotated[bool, typer.Option(flag, help=help)], False)
-            for name, (flag, help) in self.switches.items()
+            click.Option([name, flag], is_flag=True, help=meaning)
+            for name, (flag, meaning) in self.switches.items()
         ]
-        vars(call)["__signature__"] = inspect.Signature(parameters)
-        return call
+        return _EachOptionOnce(word, callback=call, params=parameters, help=help)
 
     def _run(self, given: dict[str, Any], switches: Mapping[str, bool]) -> None:
         if self.output and "output" not in given and "resume" not in given:
@@ -95,43 +99,37 @@ def input_stem(given: Mapping[str, Any]) -> str:
     return file_stem(stem or "designs")
 
 
-def _parameter(python: inspect.Parameter, declared: options.Option) -> inspect.Parameter:
+def _parameter(python: inspect.Parameter, declared: options.Option) -> click.Parameter:
     """Every value goes on as text, since the option's own reader takes that."""
     name, default = python.name, python.default
+    required = default is python.empty
     if python.kind != python.KEYWORD_ONLY:
-        argument = typer.Argument(metavar=declared.metavar, help=declared.help)
-        kind: Any = list[str] if declared.repeatable else str | None
-        return _keyword(name, Annotated[kind, argument], default)
-    long = name.replace("_", "-")
+        count = -1 if declared.repeatable else 1
+        return click.Argument(
+            [name], required, declared.help, metavar=declared.metavar, nargs=count
+        )
     if declared.read is options.flag:
         on, off = _switch(name, True), _switch(name, False)
         flags = {False: on, True: off, None: f"{on}/{off}"}
-        switch = typer.Option(flags[default], help=declared.help, show_default=False)
-        return _keyword(name, Annotated[bool | None, switch], None)
+        return click.Option([name, flags[default]], is_flag=True, help=declared.help)
     shown = f"  [default: {default}]" if isinstance(default, int | float | str) else ""
-    valued = typer.Option(
-        *declared.flags or [f"--{long}"],
+    return click.Option(
+        [name, *(declared.flags or [f"--{name.replace('_', '-')}"])],
         help=f"{declared.help}{shown}",
         metavar=declared.metavar or _METAVARS.get(declared.read, "VALUE"),
+        multiple=declared.repeatable,
+        required=required,
     )
-    kind = list[str] | None if declared.repeatable else str | None
-    required = python.empty if default is python.empty else None
-    return _keyword(name, Annotated[kind, valued], required)
 
 
 def _switch(name: str, on: bool) -> str:
     return f"--{'' if on else 'no-'}{name.replace('_', '-')}"
 
 
-def _keyword(name: str, annotation: Any, default: Any) -> inspect.Parameter:
-    kind = inspect.Parameter.KEYWORD_ONLY
-    return inspect.Parameter(name, kind, default=default, annotation=annotation)
-
-
-class EachOptionOnce(TyperCommand):
+class _EachOptionOnce(click.Command):
     """The parser by itself would keep the last of two values without a word."""
 
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         *_, in_order = self.make_parser(ctx).parse_args(list(args))
         for parameter, count in Counter(in_order).items():
             if count > 1 and not parameter.multiple:

@@ -7,9 +7,8 @@ import sys
 from collections.abc import Collection, Sequence
 from contextlib import redirect_stdout
 from importlib import import_module
-from typing import Annotated
 
-import typer
+import click
 
 from eesgen import __version__
 from eesgen.cli import terminal
@@ -31,45 +30,31 @@ COMMANDS = {
 INTERRUPTED = 130
 
 _ONLY_PRINTING = {"evaluate", "materials"}
+_HELP = """Design, simulate and export pixelated frequency selective surfaces.
+
+\b
+Example:
+  eesgen sample --size 9 --class HP -n 5000
+"""
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        print(f"eesgen {__version__}")
-        raise typer.Exit
+class _Program(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        """In the order of their use, and not of the alphabet."""
+        return list(self.commands)
 
 
-def _program(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
-    ] = False,
-) -> None:
-    """Design, simulate and export pixelated frequency selective surfaces.
-
-    \b
-    Example:
-      eesgen sample --size 9 --class HP -n 5000
-    """
-
-
-def build_app(loaded: Collection[str] = COMMANDS) -> typer.Typer:
+def build_app(loaded: Collection[str] = COMMANDS) -> click.Group:
     """The commands that aren't `loaded` are only listed, which keeps start-up short."""
-    app = typer.Typer(
-        add_completion=False,
-        rich_markup_mode=None,
-        pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    )
-    app.callback()(_program)
+    settings = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
+    app = _Program("eesgen", help=_HELP, context_settings=settings, no_args_is_help=False)
+    click.version_option(__version__, message="eesgen %(version)s", help="Print the version.")(app)
     for name, summary in COMMANDS.items():
         if name in loaded:
-            from eesgen.cli.command import EachOptionOnce
-
             module = import_module(f"eesgen.cli.{name}")
-            help = f"{summary}\n\n{module.HELP}"
-            app.command(name, cls=EachOptionOnce, help=help)(module.COMMAND.callback())
+            app.add_command(module.COMMAND.built(name, f"{summary}\n\n{module.HELP}"))
         else:
-            app.command(name, help=summary)(lambda: None)
+            app.add_command(click.Command(name, help=summary))
     return app
 
 
@@ -95,19 +80,22 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _run(words: list[str], named: list[str]) -> tuple[int, list[str]]:
     """The exit status, and the message that goes with it, if any."""
     try:
-        status = build_app(named)(words, prog_name="eesgen", standalone_mode=False)
+        app = build_app(named)
+        # Click's own main function would print on Ctrl-C.
+        with app.make_context("eesgen", list(words)) as context:
+            app.invoke(context)
+    except click.exceptions.Exit as done:
+        return done.exit_code, []
     except EesgenError as error:
         return error.exit_status, [str(error)]
-    except typer.TyperException as error:
-        cause = getattr(error, "format_message", error.__str__)()
+    except click.ClickException as error:
+        cause = error.format_message()
         return BadInput.exit_status, [f"{cause} See `{' '.join(['eesgen', *named])} --help`."]
     except MemoryError:
         return 1, ["Out of memory. Ask for less at once."]
-    except (KeyboardInterrupt, typer.Abort):
-        status = INTERRUPTED
-    if status == INTERRUPTED:
+    except KeyboardInterrupt:
         return INTERRUPTED, ["Interrupted. No existing file was changed."]
-    return int(status or 0), []
+    return 0, []
 
 
 def run_and_exit() -> None:
