@@ -69,7 +69,7 @@ def exact_kernel(green, m, n, k0):
     aliases = green.aliases(m, n, 0, is_incident)
     impedances = sheet_impedances(green.stack, np.array(1j * k0), aliases.squared)
     factors = green.factors(0, 0, m, n[:, None])[:, None, :, None]
-    kernel, zero = aliases.fold(*(impedances * factors)), np.zeros(1, int)
+    kernel, zero = aliases.fold(impedances * factors), np.zeros(1, int)
     kernel[..., is_incident] += green.principal(np.array([k0]), zero, zero)[0, 0, ..., None]
     return kernel
 

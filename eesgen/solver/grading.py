@@ -157,32 +157,29 @@ def _edges(raster: Raster, lattice_m: tuple[float, float]) -> tuple[Reals, Reals
     jumps = (metal - np.roll(metal, 1, axis=1)).T
     heights = np.diff(raster.lines[1]) * lattice_m[1]
     lengths = np.where(jumps.all(axis=1, keepdims=True), lattice_m[1], 0 * heights)
-    treads = [np.zeros(0)]
-    for line in np.flatnonzero(jumps.any(axis=1) & ~jumps.all(axis=1)):
-        starts, stops, spans = _stretches(jumps[line], heights)
-        is_edge = jumps[line, starts] != 0
-        # Cells before the first start belong to the last stretch.
-        lengths[line] = (spans * is_edge)[starts.searchsorted(np.arange(len(heights)), "right") - 1]
-        treads.append(spans[is_edge & (metal[starts - 1, line] != metal[stops, line])])
-    return lengths.T, np.concatenate(treads)
+    lines, starts, stops, spans = _stretches(jumps, heights)
+    is_edge = jumps[lines, starts] != 0
+    counts = (stops - starts) % len(heights)
+    # Each cell of each stretch, which may run on into the next period.
+    cells = np.arange(counts.sum()) + np.repeat(starts - np.cumsum(counts) + counts, counts)
+    lengths[lines.repeat(counts), cells % len(heights)] = np.repeat(spans * is_edge, counts)
+    return lengths.T, spans[is_edge & (metal[starts - 1, lines] != metal[stops, lines])]
 
 
 def _runs(
     raster: Raster, lattice_m: tuple[float, float], lengths: Reals
 ) -> tuple[Reals, Mask, Reals]:
     """Of each stretch of metal or gap along x: its width, which it is, and its shorter edge."""
-    widths = np.diff(raster.lines[0]) * lattice_m[0]
-    found = [(np.zeros(0), np.zeros(0, bool), np.zeros(0))]
-    for row, beside in zip(raster.metal, lengths, strict=True):
-        if beside.any():
-            starts, stops, spans = _stretches(row, widths)
-            found.append((spans, row[starts] != 0, np.minimum(beside[starts], beside[stops])))
-    spans, is_metal, shorter = map(np.concatenate, zip(*found, strict=True))
-    return spans, is_metal, shorter
+    rows, starts, stops, spans = _stretches(raster.metal, np.diff(raster.lines[0]) * lattice_m[0])
+    shorter = np.minimum(lengths[rows, starts], lengths[rows, stops])
+    return spans, raster.metal[rows, starts] != 0, shorter
 
 
-def _stretches(values: Values, widths: Reals) -> tuple[Indices, Indices, Reals]:
-    """Of equal values around the period: each one's first cell, the next one's, and its width."""
-    starts = np.flatnonzero(values != values[np.arange(-1, len(values) - 1)])
-    stops, places = np.append(starts[1:], starts[0]), np.cumsum(widths) - widths
-    return starts, stops, (places[stops] - places[starts]) % widths.sum()
+def _stretches(values: Values, widths: Reals) -> tuple[Indices, Indices, Indices, Reals]:
+    """Of equal values around the period, in the rows that have several: each one's row, its first
+    cell, the next one's, and its width."""
+    rows, starts = np.nonzero(values != np.roll(values, 1, axis=1))
+    is_last = rows != np.append(rows[1:], -1)
+    stops = starts[np.where(is_last, rows.searchsorted(rows), np.arange(1, len(rows) + 1))]
+    places = np.cumsum(widths) - widths
+    return rows, starts, stops, (places[stops] - places[starts]) % widths.sum()

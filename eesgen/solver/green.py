@@ -5,7 +5,7 @@ order x), whose first axes are the (x, y) of the testing rooftop and of the sour
 unknown is the field in the apertures, it holds admittances in place of impedances (eq. 28).
 """
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from copy import copy
 from functools import cache
 from typing import NamedTuple
@@ -170,49 +170,60 @@ class Aliases:
         self.squared[self._left_out] = self.squared.max()
         self._x, self._y = x.weights, y.weights
 
-    def fold(self, te: Values, tm: Values) -> Values:
-        """The kernel of these impedances, which have the shape of `squared`."""
-        charge = (tm - te) / self.squared
-        te = te.copy()
-        te[self._left_out] = charge[self._left_out] = 0
+    def fold(self, impedances: Values) -> Values:
+        """The kernels (..., 2, 2, order y, order x) of (TE or TM, ..., the shape of `squared`)."""
+        te = impedances[0].copy()
+        charge = (impedances[1] - te) / self.squared
+        te[..., *self._left_out] = charge[..., *self._left_out] = 0
 
         def total(values: Values, kind_x: int, kind_y: int) -> Values:
-            over_x = np.einsum("anbm,bm->anm", values, self._x[kind_x])
-            return np.asarray(np.einsum("anm,an->nm", over_x, self._y[kind_y]))
+            x, y = self._x[kind_x], self._y[kind_y]
+            if len(x) == 1:
+                return np.asarray(values[..., 0, :, 0, :] * (y.T * x))
+            over_x = np.einsum("...anbm,bm->...anm", values, x)
+            return np.asarray(np.einsum("...anm,an->...nm", over_x, y))
 
         triangle, pulse, slope, cross = range(4)
-        along_x = total(te, triangle, pulse) + total(charge, slope, pulse)
-        along_y = total(te, pulse, triangle) + total(charge, pulse, slope)
         mixed = total(charge, cross, cross)
-        return np.array([[along_x, mixed], [mixed, along_y]])
+        kernels = np.empty((*mixed.shape[:-2], 2, 2, *mixed.shape[-2:]), mixed.dtype)
+        kernels[..., 0, 0, :, :] = total(te, triangle, pulse) + total(charge, slope, pulse)
+        kernels[..., 1, 1, :, :] = total(te, pulse, triangle) + total(charge, pulse, slope)
+        kernels[..., 0, 1, :, :] = kernels[..., 1, 0, :, :] = mixed
+        return kernels
 
 
 class RadialTable:
-    """(TE, TM) functions of kt alone, which are far quicker to look up than to evaluate."""
+    """Functions of kt alone, which are far quicker to look up than to evaluate."""
 
-    def __init__(self, aliases: list[Aliases]) -> None:
-        self._low = np.log(min(each.squared.min() for each in aliases))
-        self._high = np.log(max(each.squared.max() for each in aliases))
-        is_even = len(aliases[0].squared) > 1
+    def __init__(self, least_squared: float, most_squared: float, is_even: bool) -> None:
+        """For this range of kt², on an even mesh or an uneven one."""
+        self._low, self._high = np.log([least_squared, most_squared])
         points, self._spreading = _spreading(_EVALUATED if is_even else _EVALUATED_UNEVEN)
         self.kt = np.exp((self._low + (self._high - self._low) * points) / 2)
         """Where the functions must be given."""
 
-    def reader(self, aliases: Aliases) -> Callable[[Reals], Reals]:
-        """Takes functions (2, point of `kt`) to their values (2, ...) at these aliases."""
+    @classmethod
+    def covering(cls, aliases: Sequence[Aliases]) -> "RadialTable":
+        least = min(each.squared.min() for each in aliases)
+        most = max(each.squared.max() for each in aliases)
+        return cls(least, most, is_even=len(aliases[0].squared) > 1)
+
+    def tabulated(self, values: Reals) -> Reals:
+        """(..., point of `kt`) -> (..., entry)."""
+        table = values.reshape(-1, len(self.kt)) @ self._spreading
+        return np.asarray(table.reshape(*values.shape[:-1], -1))
+
+    def look_up(self, table: Reals, aliases: Aliases) -> Reals:
+        """(..., entry) -> (..., the shape of these aliases)."""
         place = np.log(aliases.squared) - self._low
         place *= (_TABULATED - 1) / (self._high - self._low)
         below = np.minimum(place.astype(np.intp), _TABULATED - 2)
         place -= below
-
-        def look_up(values: Reals) -> Reals:
-            table = values @ self._spreading
-            found: Reals = np.diff(table).take(below, axis=1)
-            found *= place
-            found += table.take(below, axis=1)
-            return found
-
-        return look_up
+        found, rise = table.take(below, axis=-1), table.take(below + 1, axis=-1)
+        rise -= found
+        rise *= place
+        found += rise
+        return found
 
 
 def _waves(k: Reals, even_step_m: float | None) -> Waves:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from itertools import combinations
+from itertools import combinations, combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from eesgen.records.setup import Setup
 from eesgen.records.stack import Stack
 from eesgen.solver.arrays import Indices, Mask, Reals, Values
-from eesgen.solver.green import GreensFunction, Pair, RadialTable
+from eesgen.solver.green import Aliases, GreensFunction, Pair, RadialTable
 from eesgen.solver.layers import guided_index, has_films, wavenumber, without_loss
 from eesgen.solver.losses import lossy_metals
 from eesgen.solver.mesh import consecutive, joined
@@ -29,6 +29,8 @@ _SPAN_RATIO, _SPAN_RATIO_WITH_FILMS = 100, 3
 _NEGLIGIBLE_DECAY = 8.0
 # On uneven steps, so many orders to each side of zero are always kept as they are.
 _LEAST_EXACT = 6
+# No alias, and no node of a Gauss rule, turns its phase by more than this in the finest step.
+_FARTHEST_PHASE = 100.0
 
 Orders = tuple[Values, Values]
 """Those of one sheet along x and y, each rising."""
@@ -147,9 +149,9 @@ class BandKernel:
         self._metals = lossy_metals(green, k0)
         by_pair = _far_terms(green, pairs, near_k, 1j * nodes, parts)
         for metal in self._metals:
-            for terms, more in zip(by_pair, metal.terms(pairs), strict=True):
-                terms += more
-        flat = [np.reshape(terms, (len(terms), 2, 2, -1)) for terms in by_pair]
+            more = metal.terms(pairs)
+            by_pair = [np.concatenate(both) for both in zip(by_pair, more, strict=True)]
+        flat = [terms.reshape(len(terms), 2, 2, -1) for terms in by_pair]
         if is_halved:
             kept = (np.flatnonzero(is_kept(pair.m, pair.n)) for pair in pairs)
             flat = [terms.take(these, axis=-1) for terms, these in zip(flat, kept, strict=True)]
@@ -244,25 +246,32 @@ def exact_orders(setup: Setup, in_apertures: bool) -> list[int]:
     return [max(math.ceil(reach * each / (2 * np.pi)), _LEAST_EXACT) for each in setup.lattice_m]
 
 
-def positive_kernels(
-    green: GreensFunction, sheets: range, orders: Orders, kappa: float
-) -> dict[tuple[int, int], Reals]:
-    """At the imaginary frequency s = κ and normal incidence, where Z is positive definite.
+class PositiveKernels:
+    """At the imaginary frequency s = κ and normal incidence, where Z is positive definite."""
 
-    They are for each pair among these sheets, which share a grid, counted from the first of them.
-    """
-    lossless, s, (m, n) = without_loss(green.stack), np.array([kappa]), orders
-    pairs = [Pair(first, second, m, n) for first in sheets for second in sheets if first <= second]
-    incident = green.responses(lossless, s, np.zeros(1), np.ones(1))[0]
-    kernels = {}
-    for pair, (kernel,) in zip(pairs, _far_terms(green, pairs, 0, s, np.ones(1)), strict=True):
-        first, second = pair[:2]
-        kernel[..., green.within(pair, 0)] += incident[first, second] * np.eye(2)[..., None]
-        on_metal = slab_impedances(lossless.sheets[first], s).total[0]
-        if on_metal and first == second and not green.mesh.in_apertures:
-            kernel += on_metal * green.overlap(first, m, n)
-        kernels[first - sheets.start, second - sheets.start] = kernel
-    return kernels
+    def __init__(self, green: GreensFunction, kappa: float, least_step_m: float) -> None:
+        self._green, self._s, self._stack = green, np.array([kappa]), without_loss(green.stack)
+        lowest, highest = 2 * np.pi / max(green.lattice_m), _FARTHEST_PHASE / least_step_m
+        self._table = RadialTable(lowest**2, highest**2, green.mesh.is_even)
+        kt = np.append(0, self._table.kt)
+        responses = green.responses(self._stack, self._s, kt**2, kt == 0)
+        self._incident, self._far = responses[0, ..., 0], responses[..., 1:]
+
+    def of(self, sheets: range, orders: Orders) -> dict[tuple[int, int], Reals]:
+        """For each pair among these sheets, which share a grid, counted from the first of them."""
+        green, (m, n), kernels = self._green, orders, {}
+        is_incident = green.within(Pair(0, 0, m, n), 0)
+        aliases = green.aliases(m, n, 0, is_incident)
+        for first, second in combinations_with_replacement(sheets, 2):
+            tabulated = self._table.tabulated(self._far[:, first, second])
+            factors = green.factors(first, second, m, n[:, None])[:, None, :, None]
+            kernel = aliases.fold(self._table.look_up(tabulated, aliases) * factors)
+            kernel[..., is_incident] += self._incident[first, second] * np.eye(2)[..., None]
+            on_metal = slab_impedances(self._stack.sheets[first], self._s).total[0]
+            if on_metal and first == second and not green.mesh.in_apertures:
+                kernel += on_metal * green.overlap(first, m, n)
+            kernels[first - sheets.start, second - sheets.start] = kernel
+        return kernels
 
 
 def _counted_from(places: Indices | slice, start: int) -> Indices | slice:
@@ -293,26 +302,28 @@ def _coupled_pairs(green: GreensFunction, orders: Sequence[Orders], near_k: floa
 
 def _far_terms(
     green: GreensFunction, pairs: list[Pair], near_k: float, s: Values, parts: Values
-) -> list[list[Reals]]:
+) -> list[Reals]:
     """For each pair and each of `s`, the kernel's real part where `parts` is 1 and its imaginary
     part where that is j."""
     shifts, shift_of = np.unique(s.imag * any(green.tilt), return_inverse=True)
-    all_aliases = [
-        [green.aliases(pair.m, pair.n, shift, green.within(pair, near_k)) for shift in shifts]
-        for pair in pairs
-    ]
-    table = RadialTable([aliases for by_shift in all_aliases for aliases in by_shift])
+    by_orders: dict[tuple[bytes, bytes], list[Aliases]] = {}
+    for pair in pairs:
+        if (key := (pair.m.tobytes(), pair.n.tobytes())) not in by_orders:
+            is_near = green.within(pair, near_k)
+            by_orders[key] = [green.aliases(pair.m, pair.n, shift, is_near) for shift in shifts]
+    table = RadialTable.covering([each for aliases in by_orders.values() for each in aliases])
     responses = green.responses(green.stack, s[:, None], table.kt**2, np.zeros(1))
     responses = (responses / parts[:, None]).real
     found = []
-    for (first, second, m, n), by_shift in zip(pairs, all_aliases, strict=True):
-        factors = green.factors(first, second, m, n[:, None])[:, None, :, None]
-        terms = {}
-        for shift, aliases in enumerate(by_shift):
-            look_up = table.reader(aliases)
-            for term in np.flatnonzero(shift_of == shift).tolist():
-                terms[term] = aliases.fold(*(look_up(responses[:, first, second, term]) * factors))
-        found.append([terms[term] for term in range(len(s))])
+    for first, second, m, n in pairs:
+        factors = green.factors(first, second, m, n[:, None])[:, None, None, :, None]
+        tabulated = table.tabulated(responses[:, first, second])
+        terms = np.empty((len(s), 2, 2, len(n), len(m)))
+        for shift, aliases in enumerate(by_orders[m.tobytes(), n.tobytes()]):
+            impedances = table.look_up(tabulated[:, shift_of == shift], aliases)
+            impedances *= factors
+            terms[shift_of == shift] = aliases.fold(impedances)
+        found.append(terms)
     return found
 
 

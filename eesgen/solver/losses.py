@@ -7,6 +7,9 @@ from eesgen.solver.green import GreensFunction, Pair, RadialTable
 from eesgen.solver.layers import static_stack
 from eesgen.solver.metal import edge_sharpness, face_currents, slab_impedances
 
+# Of the faces' impedance. That through the metal is less from about ten skin depths on.
+_LEAST_THROUGH = 1e-4
+
 
 class Resistance:
     """Of the sheets that have the same resistance per square."""
@@ -35,13 +38,16 @@ class Conductor(Resistance):
         weights = [float(green.edges[sheet].loss_weight(sharpness)[0]) for sheet in sheets]
         self._edge_shares = {i: w / weights[0] for i, w in zip(sheets, weights, strict=True)}
         self._step_m = min(min(green.steps_m[sheet]) for sheet in sheets)
+        slab = slab_impedances(self._sheet, 1j * k0.min(keepdims=True))
+        is_opaque = green.mesh.in_apertures or abs(slab.through / slab.face)[0] < _LEAST_THROUGH
+        self._has_through = not is_opaque
         # Steps this fine can hold loops of current that are on the side walls alone.
-        self._has_walls = self._step_m < 2 * self._sheet.metal.thickness_m
+        self._has_walls = self._has_through and self._step_m < 2 * self._sheet.metal.thickness_m
 
     def terms(self, pairs: list[Pair]) -> list[list[Reals]]:
         green, in_apertures = self._green, self._green.mesh.in_apertures
         all_aliases = [green.aliases(pair.m, pair.n, 0, green.within(pair, 0)) for pair in pairs]
-        table, s = RadialTable(all_aliases), np.array(1e-9 / self._step_m)
+        table, s = RadialTable.covering(all_aliases), np.array(1e-9 / self._step_m)
         faces = face_currents(static_stack(green.stack), s, table.kt**2)
         static = green.responses(static_stack(green.stack), s, table.kt**2, np.zeros(1))
         if in_apertures:
@@ -52,17 +58,18 @@ class Conductor(Resistance):
         magnetic = static * (s if in_apertures else 1 / s)
         magnetic[1] = 0
 
-        terms = [[] for _ in pairs] if in_apertures else super().terms(pairs)
+        terms = super().terms(pairs) if self._has_through else [[] for _ in pairs]
         for found, aliases, pair in zip(terms, all_aliases, pairs, strict=True):
             first, second, m, n = pair
-            look_up, factors = table.reader(aliases), green.factors(first, second, m, n[:, None])[0]
+            radial = [squares[:, first, second], magnetic[:, first, second]]
+            radial += [faces[:, first, :, first].sum(axis=1) ** 2] * self._has_walls
+            kernels = aliases.fold(table.look_up(table.tabulated(np.stack(radial, 1)), aliases))
+            kernels *= green.factors(first, second, m, n[:, None])[0]
             recess = sum(self._recess(sheet, m, n[:, None]) for sheet in (first, second)) / 2
-            found.append(aliases.fold(*look_up(squares[:, first, second])) * factors)
-            found.append(aliases.fold(*look_up(magnetic[:, first, second])) * factors * recess)
-            if self._has_walls and not in_apertures:
-                on_faces = aliases.fold(*look_up(faces[:, first, :, first].sum(axis=1) ** 2))
+            found += [kernels[0], kernels[1] * recess]
+            if self._has_walls:
                 is_own = first == second and first in self._sheets
-                found.append((found[0] - on_faces * factors) * is_own * ~green.within(pair, 0))
+                found.append((found[0] - kernels[2]) * is_own * ~green.within(pair, 0))
         return terms
 
     def coefficients(self, k0: Reals) -> list[Values]:
@@ -73,7 +80,8 @@ class Conductor(Resistance):
         # A few skin depths turn the impedance through the metal negative. The faces' impedance
         # outweighs that, but not for the current on the walls.
         on_walls = -slab.through.real.clip(max=0) - 1j * slab.through.imag.clip(max=0)
-        return [slab.through, slab.face, at_edges] + [on_walls] * self._has_walls
+        through = [slab.through] * self._has_through
+        return [*through, slab.face, at_edges] + [on_walls] * self._has_walls
 
     def _recess(self, sheet: int, m: Values, n: Values) -> Reals:
         rate = self._green.edges[sheet].recess_rate(*self._green.shortness(sheet, m, n))

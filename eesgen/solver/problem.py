@@ -10,7 +10,7 @@ from eesgen.records.stack import Stack
 from eesgen.solver.arrays import Mask, Reals, Values
 from eesgen.solver.basis import Basis
 from eesgen.solver.green import GreensFunction
-from eesgen.solver.kernel import BandKernel, exact_orders, positive_kernels
+from eesgen.solver.kernel import BandKernel, PositiveKernels, exact_orders
 from eesgen.solver.layers import wavenumber
 from eesgen.solver.mesh import (
     EVEN,
@@ -59,8 +59,7 @@ class Problem:
     def __init__(self, setup: Setup, mesh: Mesh) -> None:
         self.setup = setup
         self.k0 = wavenumber(setup.sweep_hz)
-        shared = _unlit if mesh.is_even else _Unlit
-        self.unlit = shared(setup.stack, setup.lattice_m, mesh, self.k0.max())
+        self.unlit = _unlit(setup.stack, setup.lattice_m, mesh, self.k0.max())
         self.green = self.unlit.green.lit(setup.incidence.tilt)
         self.ports = Ports(setup, self.green, self.k0)
         self._kernels: dict[tuple[bytes, bool], BandKernel] = {}
@@ -170,7 +169,7 @@ class _Unlit:
         )
         least = _LEAST_KAPPA_STEP if self._is_single else _LEAST_KAPPA_STEP_DOUBLE
         self.kappa = max(_KAPPA_SHARE * top_k0, least / step_m)
-        self._kernels: dict[tuple[range, bytes], dict[tuple[int, int], Reals]] = {}
+        self._positive = PositiveKernels(self.green, self.kappa, step_m)
         self._fillers: dict[tuple[range, Sector], dict[tuple[int, int], MatrixFiller]] = {}
         self._transfers: dict[tuple[range, Sector], Transfer] = {}
 
@@ -194,9 +193,10 @@ class _Unlit:
         is_plain = is_even and len(group) == 1 and math.isclose(step_x, step_y)
         if is_large and is_plain and has_coarse_grid(supports[0]):
             if (group, sector) not in self._transfers:
-                self._transfers[group, sector] = Transfer(sector, self._kernel(group, sector)[0, 0])
+                kernel = self._positive.of(group, sector.orders)[0, 0]
+                self._transfers[group, sector] = Transfer(sector, kernel)
             return TwoLevel(self._transfers[group, sector], supports[0], sheets[0])
-        factor = _recent_factor if is_even and not is_large else _Unlit.factor
+        factor = _Unlit.factor if is_large else _recent_factor
         masks = b"".join(support.tobytes() for support in supports)
         factors = [factor(self, group, block, masks) for block in sector.blocks]
         if len(group) == 1 or len(factors) == 1:
@@ -206,21 +206,18 @@ class _Unlit:
         return Cholesky(factors, [np.flatnonzero(block_of == n) for n in range(len(factors))])
 
     def factor(self, group: range, block: Sector, masks: bytes) -> Values:
-        if (group, block) not in self._fillers:
-            dtype, keep = np.float32 if self._is_single else np.float64, self.green.mesh.is_even
-            self._fillers[group, block] = {
-                pair: MatrixFiller(block.along_x, block.along_y, kernel.astype(dtype), keep)
-                for pair, kernel in self._kernel(group, block).items()
+        fillers, is_even = self._fillers.get((group, block)), self.green.mesh.is_even
+        if fillers is None:
+            dtype = np.float32 if self._is_single else np.float64
+            fillers = {
+                pair: MatrixFiller(block.along_x, block.along_y, kernel.astype(dtype), is_even)
+                for pair, kernel in self._positive.of(group, block.orders).items()
             }
+            # An uneven mesh serves one design.
+            if is_even:
+                self._fillers[group, block] = fillers
         supports = np.frombuffer(masks, bool).reshape(len(group), block.y.steps, block.x.steps)
-        places = [block.rooftops(support).blocks()[0] for support in supports]
-        return factorise(self._fillers[group, block], places)
-
-    def _kernel(self, group: range, sector: Sector) -> dict[tuple[int, int], Reals]:
-        key = group, _key((sector,))
-        if key not in self._kernels:
-            self._kernels[key] = positive_kernels(self.green, group, sector.orders, self.kappa)
-        return self._kernels[key]
+        return factorise(fillers, [block.rooftops(support).blocks()[0] for support in supports])
 
 
 def _grids(setup: Setup, mesh: Mesh) -> list[tuple[Axis, Axis]]:

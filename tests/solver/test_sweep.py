@@ -42,7 +42,7 @@ def dense(geometry, stack, frequency_hz, incidence):
     for k0 in problem.k0:
         aliases = green.aliases(orders, orders, k0, is_incident)
         impedances = sheet_impedances(stack, np.array(1j * k0), aliases.squared)
-        spectrum = aliases.fold(*(impedances * factors))
+        spectrum = aliases.fold(impedances * factors)
         zero = np.zeros(1, int)
         spectrum[..., steps // 2, steps // 2] += green.principal(np.array([k0]), zero, zero)[0, 0]
         spectrum += stack.sheet_resistance_ohm / FREE_SPACE_OHM * green.overlap(0, orders, orders)
