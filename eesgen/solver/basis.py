@@ -29,7 +29,7 @@ _LEAST_SHARE, _LEAST_SHARE_IN_STACKS = 1e-3, 1e-4
 _LEAST_CONDENSED_SHARE = 1e-9
 # Larger temporaries go back to the system when freed, and cost page faults for every design.
 _MATRIX_ELEMENTS_AT_ONCE = 1 << 14
-_FIELD_ELEMENTS_AT_ONCE = 1 << 21
+_FIELD_ELEMENTS_AT_ONCE = 1 << 18
 _FIRST_CAPACITY = 32
 
 
@@ -38,8 +38,14 @@ class Solved(NamedTuple):
     """(frequency, drive or wave, vector): the weights of the basis vectors."""
     admittance: Values
     """(frequency, drive, drive): the mean current that a unit incident field drives."""
-    residuals: Reals
-    """(frequency,): their estimated norms."""
+    misses: Values
+    """(frequency, probe, drive or wave): the residuals, as the probes see them."""
+
+    @property
+    def residuals(self) -> Reals:
+        """(frequency,): their estimated norms."""
+        flat = self.misses.reshape(-1, _PROBES * self.misses.shape[2])
+        return np.asarray(np.sqrt(np.vecdot(flat, flat).real))
 
 
 class Projection(NamedTuple):
@@ -65,7 +71,7 @@ class Projection(NamedTuple):
         admittance = self.near[self.drives, _PROBES:] @ currents
         if samples.waves is not None:
             currents, misses = currents @ samples.waves, misses @ samples.waves
-        return Solved(currents.mT, admittance, np.linalg.norm(misses, axis=(1, 2)))
+        return Solved(currents.mT, admittance, misses)
 
     def condensed(self, currents: Values) -> "Projection":
         """On the span of these currents (..., vector) alone, which serves between them."""

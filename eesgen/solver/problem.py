@@ -39,8 +39,9 @@ from eesgen.solver.two_level import Transfer, TwoLevel, coarse_grid_pays
 from eesgen.solver.uneven import UnevenAxis
 from eesgen.solver.unknowns import Unknowns
 
-# The preconditioner's imaginary frequency κ, as a share of the highest k₀; tuned for speed.
-_KAPPA_SHARE = 0.4
+# The preconditioner's imaginary frequency κ is the band's geometric mean, kept within these shares
+# of the highest k₀; tuned for speed.
+_KAPPA_SHARES = 0.4, 0.7
 # Below this κh the preconditioner's condition number is too much for single precision, and
 # then for double.
 _LEAST_KAPPA_STEP, _LEAST_KAPPA_STEP_DOUBLE = 0.01, 2e-5
@@ -59,7 +60,7 @@ class Problem:
     def __init__(self, setup: Setup, mesh: Mesh) -> None:
         self.setup = setup
         self.k0 = wavenumber(setup.sweep_hz)
-        self.unlit = _unlit(setup.stack, setup.lattice_m, mesh, self.k0.max())
+        self.unlit = _unlit(setup.stack, setup.lattice_m, mesh, (self.k0[0], self.k0[-1]))
         self.green = self.unlit.green.lit(setup.incidence.tilt)
         self.ports = Ports(setup, self.green, self.k0)
         self._kernels: dict[tuple[bytes, bool], BandKernel] = {}
@@ -152,7 +153,11 @@ class Solution:
 class _Unlit:
     """What all angles share: the edge correction, and the preconditioner."""
 
-    def __init__(self, stack: Stack, lattice_m: tuple[float, float], mesh: Mesh, top_k0: float):
+    def __init__(
+        self, stack: Stack, lattice_m: tuple[float, float], mesh: Mesh, band: tuple[float, float]
+    ) -> None:
+        """The band is the lowest and the highest k₀."""
+        low_k0, top_k0 = band
         self.green = GreensFunction(stack, lattice_m, mesh)
         self._groups = close_groups(stack, lattice_m)
         self._wider_groups = coupled_groups(stack, lattice_m, mesh.is_even)
@@ -168,7 +173,8 @@ class _Unlit:
             mesh.is_even or top_k0 * step_m > _LEAST_KAPPA_STEP
         )
         least = _LEAST_KAPPA_STEP if self._is_single else _LEAST_KAPPA_STEP_DOUBLE
-        self.kappa = max(_KAPPA_SHARE * top_k0, least / step_m)
+        share = np.clip(math.sqrt(low_k0 / top_k0), *_KAPPA_SHARES)
+        self.kappa = max(share * top_k0, least / step_m)
         self._positive = PositiveKernels(self.green, self.kappa, step_m)
         self._fillers: dict[tuple[range, Sector], dict[tuple[int, int], MatrixFiller]] = {}
         self._transfers: dict[tuple[range, Sector], Transfer] = {}
