@@ -17,9 +17,11 @@ from eesgen.readers.sources import load_one
 def export(request: ExportRequest) -> Exported:
     """The files of each design, named by its code, or one script for all, in the folder `output`.
 
-    `tile` is (along x, along y), or text such as "20x20". A setting that isn't given is the one
-    stored in the batch. Simulated curves are solved anew for other settings; attached ones never
-    are, and never go out under other settings.
+    `tile` is (along x, along y), or text such as "20x20". `layout` makes one panel from a map of
+    the designs: a file, or rows of their numbers or names, with None for a bare cell.
+
+    A setting that isn't given is the one stored in the batch. Simulated curves are solved anew for
+    other settings; attached ones never are, and never go out under other settings.
     """
     request.check_output(folder=True)
     earlier = read_index(request.output / INDEX_FILE) if request.output else []
@@ -30,7 +32,10 @@ def export(request: ExportRequest) -> Exported:
             exported = job.write(Path(scratch), earlier)
             contents = {name: Path(scratch, name).read_bytes() for name in exported.files}
         return job.delivering(replace(exported, contents=contents))
-    with atomic_folder(request.output, request.force, loaded.provenance.paths) as folder:
+    inputs = loaded.provenance.paths + (
+        [request.layout] if isinstance(request.layout, Path) else []
+    )
+    with atomic_folder(request.output, request.force, inputs) as folder:
         exported = job.write(folder, earlier)
     remove_stale_layers(exported, request.output)
     return job.delivering(replace(exported, path=request.output))

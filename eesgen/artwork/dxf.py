@@ -14,7 +14,7 @@ from ezdxf.layouts.base import BaseLayout
 from ezdxf.lldxf import const
 from ezdxf.lldxf.tagwriter import TagWriter
 
-from eesgen.artwork.panel import NM_PER_MM, VIEW, Panel, Tracing
+from eesgen.artwork.panel import NM_PER_MM, VIEW, Artwork, Panel
 
 _HEADER = {"$ACADVER", "$HANDSEED", "$INSUNITS", "$MEASUREMENT", "$FILLMODE"}
 _OUTLINE, _HOLE = const.BOUNDARY_PATH_EXTERNAL, const.BOUNDARY_PATH_OUTERMOST
@@ -97,7 +97,7 @@ def _draw(drawing: Drawing, panel: Panel) -> None:
     outline.set_xdata(_APPLICATION, [(_TEXT, note) for note in notes])
 
 
-def _draw_sheet(cell: BaseLayout, sheet: Tracing, layer: str) -> None:
+def _draw_sheet(cell: BaseLayout, sheet: Artwork, layer: str) -> None:
     """Many importers fill every closed polyline, so the holes are drawn in the hatch alone."""
     points_nm, spans = sheet.outlines()
     if not spans:

@@ -16,7 +16,7 @@ from eesgen.artwork.board import (
     boards_of,
 )
 from eesgen.artwork.layout import sheet_endings
-from eesgen.artwork.panel import NM_PER_MM, VIEW, Panel, Tracing
+from eesgen.artwork.panel import NM_PER_MM, VIEW, Artwork, Panel
 
 # A router tears copper that reaches the board's edge or a hole.
 CLEARANCE_NM = 300_000
@@ -84,7 +84,7 @@ def profile(frame: Frame) -> GerberLayer:
     return GerberLayer("Profile,NP", pen + _contour(_rectangle(frame)))
 
 
-def _pattern(panel: Panel, sheet: Tracing, offset: int) -> str:
+def _pattern(panel: Panel, sheet: Artwork, offset: int) -> str:
     """Dark regions only: a clear one would depend on the order of drawing."""
     points_nm, spans = sheet.outlines()
     points = (points_nm + offset).tolist()

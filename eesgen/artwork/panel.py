@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Self, TypeAlias
 
 import numpy as np
 import shapely
@@ -15,8 +15,14 @@ from eesgen.cells.raster import Design, Raster
 from eesgen.records.setup import Setup
 from eesgen.records.stack import Sheet
 
+if TYPE_CHECKING:
+    from eesgen.artwork.mosaic import Mosaic
+
 NM_PER_MM = 1_000_000
 VIEW = "Seen from the lit side."
+
+Artwork: TypeAlias = "Tracing | Mosaic"
+"""Of one sheet of a panel."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,20 +98,20 @@ def repeated(lines_nm: Points, count: int) -> Points:
 class Panel:
     """`sheets` run from the lit side, are all seen from there, and are repeated by `layout`.
 
-    `name` is the design's, and holds no text of a user's. `verdict` is one line of ASCII.
+    `name` is the design's, and holds no text of a user's. `verdict` is one line of ASCII. A
+    panel of mosaics is flat, and has its `smallest_m` "line" and "gap" measured beforehand.
     """
 
     name: str
-    sheets: tuple[Tracing, ...]
+    sheets: tuple[Artwork, ...]
     setup: Setup
     layout: Layout
     verdict: str
+    smallest_m: dict[str, float] | None = None
 
     @classmethod
     def of(cls, name: str, design: Design, setup: Setup, layout: Layout, verdict: str) -> Self:
-        """Where no stack is stated, all sheets have the default one's metal."""
-        pitch_nm, stated = _in_nanometres(setup), setup.stack.sheets
-        sheets = stated if len(stated) == len(design) else stated[:1] * len(design)
+        pitch_nm, sheets = in_nanometres(setup), sheets_of(setup, len(design))
         tracings = [Tracing.of(*pair, pitch_nm) for pair in zip(design, sheets, strict=True)]
         if layout.flat:
             tracings = [tracing.tiled(layout.columns, layout.rows) for tracing in tracings]
@@ -115,6 +121,11 @@ class Panel:
         """By what follows the design's name in a file's, for formats that have no layers."""
         alone = (replace(self, sheets=(sheet,)) for sheet in self.sheets)
         return dict(zip(sheet_endings(len(self.sheets)), alone, strict=True))
+
+    @property
+    def tracings(self) -> list[Tracing]:
+        """The sheets of a panel that is known to be of one design."""
+        return [sheet for sheet in self.sheets if isinstance(sheet, Tracing)]
 
     @property
     def copies(self) -> tuple[int, int]:
@@ -128,7 +139,7 @@ class Panel:
     @property
     def pitch_nm(self) -> Points:
         """(xy,): the lattice."""
-        return _in_nanometres(self.setup)
+        return in_nanometres(self.setup)
 
     @property
     def extent_nm(self) -> Points:
@@ -136,5 +147,11 @@ class Panel:
         return self.pitch_nm * (self.layout.columns, self.layout.rows)
 
 
-def _in_nanometres(setup: Setup) -> Points:
+def sheets_of(setup: Setup, count: int) -> tuple[Sheet, ...]:
+    """Where no stack is stated, all sheets have the default one's metal."""
+    stated = setup.stack.sheets
+    return stated if len(stated) == count else stated[:1] * count
+
+
+def in_nanometres(setup: Setup) -> Points:
     return np.array([round(1e9 * period_m) for period_m in setup.lattice_m])

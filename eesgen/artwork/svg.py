@@ -3,7 +3,7 @@
 from html import escape
 from pathlib import Path
 
-from eesgen.artwork.panel import NM_PER_MM, VIEW, Panel, Tracing
+from eesgen.artwork.panel import NM_PER_MM, VIEW, Artwork, Panel
 
 _COLOURS = ("black", "red", "blue", "green", "orange", "purple", "teal", "brown")
 
@@ -24,10 +24,10 @@ def write_svg(path: Path, panel: Panel) -> None:
     )
 
 
-def _sheet(panel: Panel, sheet: Tracing, number: int) -> str:
+def _sheet(panel: Panel, sheet: Artwork, number: int) -> str:
     is_alone = len(panel.sheets) == 1
     tag = "" if is_alone else f"_{number}"
-    across, down = int(sheet.x_nm[-1]), int(sheet.y_nm[-1])
+    across, down = (panel.extent_nm // panel.copies).tolist()
     points_nm, spans = sheet.rings()
     points = [f"{_mm(x)} {_mm(down - y)}" for x, y in points_nm.tolist()]
     outlines = " ".join(f"M{' '.join(points[span])}Z" for span in spans)

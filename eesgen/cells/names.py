@@ -13,6 +13,8 @@ from eesgen.cells.space import CellSpace, octant_codes
 
 INDEX_FILE = "eesgen-index.csv"
 FULL_CODE_COLUMN = "full_code"
+PANEL = "panel"
+"""In place of a design's name, for the files of a panel of several."""
 CURVES_SUFFIX = ".curves.csv"
 
 

@@ -43,7 +43,7 @@ class Raster:
             return Raster(resolve_corners(self.metal, corners))
         if not corner_contacts(self.metal).any():
             return self
-        x_lines, y_lines = map(_quartered, self.lines)
+        x_lines, y_lines = map(quartered, self.lines)
         return Raster(resolve_corners(self.metal, corners), x_lines, y_lines).merged()
 
     def merged(self) -> "Raster":
@@ -55,7 +55,7 @@ class Raster:
         return Raster(metal, np.append(x_lines[columns], 1.0), np.append(y_lines[rows], 1.0))
 
 
-def _quartered(lines: Lines) -> Lines:
+def quartered(lines: Lines) -> Lines:
     steps = len(lines) - 1
     return np.interp(np.linspace(0, steps, STEPS_PER_PIXEL * steps + 1), range(steps + 1), lines)
 

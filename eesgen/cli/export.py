@@ -22,6 +22,7 @@ HELP = """Settings stored in FILE are the defaults.
 \b
 Examples:
   eesgen export designs.h5 --format fab --select 0 --tile 20x20
+  eesgen export states.h5 --format fab --layout map.csv
   eesgen export cells.h5 --format dxf --period 4.5mm
   eesgen export simulated.h5 --format touchstone
 """
@@ -32,7 +33,8 @@ _LISTED = 10
 def _print_summary(exported: Exported) -> None:
     table, kind = exported.table, exported.format
     count, verdicts = len(table["row"]), Counter(table["verdict"])
-    print(f"Wrote {count:,} design{'s' * (count != 1)} as {kind} to {exported.path}.")
+    panel = "a panel of " if "cells" in table else ""
+    print(f"Wrote {panel}{count:,} design{'s' * (count != 1)} as {kind} to {exported.path}.")
     if exported.origin:
         print(f"Curves: {exported.origin}.")
     tally = ", ".join(f"{verdicts[status]:,} {status}" for status in Status if verdicts[status])

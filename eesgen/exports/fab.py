@@ -13,8 +13,6 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from eesgen import __version__
 from eesgen.artwork import gerber
 from eesgen.artwork.board import (
@@ -27,7 +25,7 @@ from eesgen.artwork.board import (
     board_endings,
     boards_of,
 )
-from eesgen.artwork.panel import NM_PER_MM, Panel, Tracing
+from eesgen.artwork.panel import NM_PER_MM, Artwork, Panel, Tracing
 from eesgen.cells.measures import smallest_gap_m, smallest_line_m
 from eesgen.checking.variations import variations
 from eesgen.exports.text import one_line
@@ -54,17 +52,20 @@ class Order:
         return Frame.around(self.panel)
 
     @cached_property
-    def sheets(self) -> dict[str, Tracing]:
+    def sheets(self) -> dict[str, Artwork]:
         """By side."""
         return {side: self.panel.sheets[number] for side, number in self.board.sheets.items()}
 
     @cached_property
     def smallest_mm(self) -> dict[str, float]:
         """The line and the gap, where there is one."""
-        lattice_m, rasters = self.panel.setup.lattice_m, [s.raster for s in self.sheets.values()]
-        line_m = min(smallest_line_m(raster, lattice_m) for raster in rasters)
-        gap_m = min(smallest_gap_m(raster, lattice_m) for raster in rasters)
-        return {n: _mm(m) for n, m in {"Line": line_m, "Gap": gap_m}.items() if math.isfinite(m)}
+        lattice_m = self.panel.setup.lattice_m
+        rasters = [sheet.raster for sheet in self.sheets.values() if isinstance(sheet, Tracing)]
+        smallest_m = self.panel.smallest_m or {
+            "line": min(smallest_line_m(raster, lattice_m) for raster in rasters),
+            "gap": min(smallest_gap_m(raster, lattice_m) for raster in rasters),
+        }
+        return {name.capitalize(): _mm(m) for name, m in smallest_m.items() if math.isfinite(m)}
 
     def sheet_on(self, side: str) -> Sheet:
         """A ground or a bare face is of the same foil as the other side."""
@@ -281,16 +282,23 @@ def _smallest_features(order: Order) -> str:
     return " ".join(sentences)
 
 
-def _narrowest_cut_nm(sheet: Tracing) -> float:
+def _narrowest_cut_nm(sheet: Artwork) -> float:
     """The least that the metal reaches in from any side, along a row or a column."""
-    upright, depths = sheet.raster.metal[::-1], []
-    for metal, lines in ((upright, sheet.x_nm), (upright.T, sheet.y_nm)):
+    if isinstance(sheet, Tracing):
+        return min(_cuts_nm(sheet))
+    sides = sheet.grid[:, 0], sheet.grid[:, -1], sheet.grid[-1], sheet.grid[0]
+    return min(_cuts_nm(sheet.cells[n])[side] for side, of in enumerate(sides) for n in set(of))
+
+
+def _cuts_nm(cell: Tracing) -> list[float]:
+    """From the left, the right, the bottom and the top."""
+    upright, depths = cell.raster.metal[::-1], []
+    for metal, lines in ((upright, cell.x_nm), (upright.T, cell.y_nm)):
         depths += [
             lines[metal.argmin(axis=1)],
             lines[-1] - lines[::-1][metal[:, ::-1].argmin(axis=1)],
         ]
-    every = np.concatenate(depths).astype(float)
-    return float(every[every > 0].min(initial=math.inf))
+    return [min(each[each > 0].tolist(), default=math.inf) for each in depths]
 
 
 def _assembly(order: Order) -> list[str]:

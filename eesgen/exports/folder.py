@@ -16,12 +16,14 @@ from eesgen.artwork.layout import MAX_32_BIT_PANEL_M, MAX_PANEL_M, Layout
 from eesgen.batches.batch import Batch
 from eesgen.batches.curves import Origin
 from eesgen.cells.geometry import STEPS_PER_PIXEL
-from eesgen.cells.names import INDEX_FILE, file_stem
+from eesgen.cells.names import INDEX_FILE, PANEL, file_stem
 from eesgen.errors import BadInput, Unmet
 from eesgen.exports.curves import write_curves
 from eesgen.exports.designs import Outgoing, distinct_rows, each_design, with_stored_curves
 from eesgen.exports.index import Row, Table, index_table, write_index
+from eesgen.exports.placement import BARE, Placement, require_one_surface
 from eesgen.exports.request import CURVES, SCRIPTS, ExportRequest
+from eesgen.exports.text import write_table
 from eesgen.exports.verdicts import (
     Standing,
     Status,
@@ -32,13 +34,14 @@ from eesgen.exports.verdicts import (
 from eesgen.options import Workers
 from eesgen.readers.corners import require_corner_rule
 from eesgen.records.physics import Physics
-from eesgen.records.process import PROCESSES
+from eesgen.records.process import PROCESSES, Manufacture
 from eesgen.records.setup import Setup
 from eesgen.records.stack import NORMAL, Film, Sheet, Stack
 from eesgen.units import format_length
 
 if TYPE_CHECKING:
     from eesgen.artwork.panel import Panel
+    from eesgen.exports.mapped import MappedPanel
 
 _UNLIKE_FILES = "The files of this folder differ in their settings, so their verdicts are not read."
 # A copy that the user has given another name is theirs.
@@ -75,11 +78,13 @@ class Export:
     batch: Batch
     remarks: list[str]
     was_solved: bool
+    placement: Placement | None
 
     @classmethod
     def of(cls, loaded: Batch, request: ExportRequest) -> Self:
         """Checked, and with the curves solved if they must be."""
-        rows, repeats = distinct_rows(loaded, request)
+        placement = None if request.layout is None else Placement.of(loaded, request)
+        rows, repeats = (placement.rows, 0) if placement else distinct_rows(loaded, request)
         # Those of a stored batch were told when it was made.
         remarks = [] if loaded.path else [*loaded.report.remarks]
         remarks += [f"Left out {repeats:,} repeats of a design."] if repeats else []
@@ -99,13 +104,14 @@ class Export:
 
             batch = solved(ready_to_solve(batch, Physics()), Workers(), request.progress)
             remarks.append("The batch had no curves for these settings, so they were solved now.")
-        job = cls(request, rows, stored, batch, remarks, must_solve)
+        job = cls(request, rows, stored, batch, remarks, must_solve, placement)
         job._check()
         return job
 
     @cached_property
     def layout(self) -> Layout:
-        return self.request.layout()
+        rows, columns = self.placement.grid.shape if self.placement else (0, 0)
+        return self.request.laid_out((columns, rows) if self.placement else None)
 
     @cached_property
     def standings(self) -> list[Standing]:
@@ -113,7 +119,24 @@ class Export:
 
     @cached_property
     def table(self) -> Table:
-        return index_table(self.batch, self.rows, self.layout, self.standings)
+        table = index_table(self.batch, self.rows, self.layout, self.standings)
+        return table | {"cells": self.placement.counts} if self.placement else table
+
+    @cached_property
+    def _mapped(self) -> "MappedPanel | None":
+        """Its limits are the verdict's; or else those of the process, which is pcb if unnamed."""
+        if self.placement is None:
+            return None
+        from eesgen.exports.mapped import MappedPanel
+
+        criteria, process = (
+            self.stored.verdict and self.stored.verdict.criteria,
+            self.request.process,
+        )
+        limits = Manufacture(PROCESSES[process or "pcb"].min_feature_m)
+        if criteria and process in (None, criteria.process):
+            limits = criteria.manufacture
+        return MappedPanel(self.batch, self.placement, self.table, limits)
 
     @property
     def _stack(self) -> Stack:
@@ -128,6 +151,9 @@ class Export:
         unused = () if kind in SCRIPTS else ("frequency_hz", "incidences")
         unused_stack = () if kind in (*SCRIPTS, "gerber", "fab") else ("stack",)
         self.batch.setups.require_agreement("accuracy", *unused, *unused_stack)
+        if self.placement:
+            self.batch.setups.require_agreement("stack")
+            require_one_surface(self.batch, self.rows)
         require_corner_rule(self.batch)
         self.batch.setups.required_periods_m()
         lattices_m = self.batch.setups.lattices_m
@@ -144,6 +170,8 @@ class Export:
             self._check_etch()
         if kind == "fab":
             self._check_order()
+        if self._mapped:
+            self._mapped.check(self.request.anyway)
 
     def _check_order(self) -> None:
         from eesgen.artwork.board import TOP, boards_of
@@ -214,6 +242,13 @@ class Export:
             self._write_orders(folder)
         else:
             self._write_drawings(folder, DRAWINGS[kind])
+        if self._mapped:
+            remarks += self._mapped.remarks()
+        if self.placement and self.request.phases_at:
+            grid = self.placement.grid
+            write_table(
+                folder / f"{PANEL}-map.csv", np.where(grid == BARE, "", self.rows[grid].astype(str))
+            )
         remarks += write_index(folder / INDEX_FILE, self.table, earlier)
         files = sorted(path.name for path in folder.iterdir())
         sheets = self._stack.sheets
@@ -225,6 +260,9 @@ class Export:
     def _panels(self) -> Iterator["Panel"]:
         from eesgen.artwork.panel import Panel
 
+        if self._mapped:
+            yield self._mapped.panel(self.layout, self.standings)
+            return
         for one in self._designs():
             yield Panel.of(one.name, one.metal, one.setup, self.layout, str(one.standing))
 
@@ -315,6 +353,8 @@ def remove_stale_layers(exported: Exported, folder: Path) -> None:
     """A ground or board of the same design on another stack would go to the board house with it."""
     suffix = {"gerber": ".gbr", "fab": ".zip"}.get(exported.format)
     names, written = {file_stem(name): name for name in exported.table["code"]}, set(exported.files)
+    if "cells" in exported.table:
+        names = {PANEL: PANEL}
     for path in folder.glob(f"*{suffix}") if suffix else ():
         name = names.get(path.stem.partition("-")[0])
         if name and path.name not in written and re.fullmatch(_OWN_LAYER, path.stem):

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import MISSING
+from pathlib import Path
 from typing import Any
 
 from eesgen.artwork.formats import DRAWINGS
@@ -15,8 +16,9 @@ from eesgen.batches.selection import ChoosingOrigin, Selecting
 from eesgen.errors import BadInput, choose
 from eesgen.options import Output, flag, length, listed, option, signed_length, text, whole
 from eesgen.readers.inputs import DesignsInput
+from eesgen.readers.layout_map import Entries, map_source
 from eesgen.readers.ports import parse_planes
-from eesgen.records.physics import Physics
+from eesgen.records.physics import Physics, band
 
 CURVES = ("csv", "touchstone")
 SCRIPTS = ("meep", "hfss")
@@ -26,6 +28,7 @@ FORMATS = (*DRAWINGS, "fab", *CURVES, *SCRIPTS)
 _ONLY_FOR = {
     "tile": (*DRAWINGS, "fab"),
     "flat": (*DRAWINGS, "fab"),
+    "layout": (*DRAWINGS, "fab"),
     "border": ("fab",),
     "holes": ("fab",),
     "anyway": ("fab",),
@@ -41,6 +44,17 @@ def _tile(value: Any, name: str) -> tuple[int, ...]:
     return tuple(whole(count, name) for count in counts)
 
 
+def _phases_at(value: Any, name: str) -> tuple[float, str | None]:
+    """Hertz, and the polarisation if one is named."""
+    given = value.split(":") if isinstance(value, str) else listed(value)
+    lowest_hz, highest_hz = band(given[0], "frequency") if len(given) in (1, 2) else (0, 1)
+    if lowest_hz != highest_hz:
+        raise BadInput("--phases-at takes one frequency, like 28GHz or 28GHz:TM.")
+    if len(given) == 1 or given[1] is None:
+        return lowest_hz, None
+    return lowest_hz, choose("polarisation", text(given[1], name), ("TE", "TM", "RHCP", "LHCP"))
+
+
 class ExportRequest(Output, ChoosingOrigin, Selecting, Physics, DesignsInput):
     format: str = option(
         lambda value, name: choose(name, text(value, name), FORMATS),
@@ -50,6 +64,16 @@ class ExportRequest(Output, ChoosingOrigin, Selecting, Physics, DesignsInput):
     )
     tile: tuple[int, int] | None = option(
         _tile, "A panel of this many cells along x and y.", metavar="20x20"
+    )
+    layout: Path | Entries | None = option(
+        map_source,
+        "One panel from this table of designs, by row number or name; empty is a bare cell.",
+        metavar="MAP.csv",
+    )
+    phases_at: tuple[float, str | None] | None = option(
+        _phases_at,
+        "The map holds phases in degrees: take the nearest design at this frequency.",
+        metavar="28GHz[:TE]",
     )
     flat: bool = option(flag, "Merge a panel across its seams; use no arrays.", default=False)
     thickness: float | None = option(
@@ -64,7 +88,10 @@ class ExportRequest(Output, ChoosingOrigin, Selecting, Physics, DesignsInput):
         metavar="3.2mm",
     )
     anyway: bool = option(
-        flag, "For fab: take designs that missed, or whose verdict is void.", default=False
+        flag,
+        "For fab: take designs that missed, or whose verdict is void. "
+        "For --layout: take seams that break the rules of manufacture.",
+        default=False,
     )
     planes: tuple[float, float] | None = option(
         parse_planes,
@@ -76,12 +103,25 @@ class ExportRequest(Output, ChoosingOrigin, Selecting, Physics, DesignsInput):
         super().__post_init__()
         for name, formats in _ONLY_FOR.items():
             value = getattr(self, name)
+            if name == "anyway" and self.layout is not None:
+                continue
             if self.format not in formats and value is not None and value is not False:
                 raise BadInput(f"--{name} is for {', '.join(formats)}, not for {self.format}.")
         if self.format != "stl" and self.thickness is not None:
             raise BadInput(f"Only an STL has a --thickness. For {self.format}, give --metal.")
+        self._check_layout()
 
-    def layout(self) -> Layout:
+    def _check_layout(self) -> None:
+        if self.layout is None:
+            if self.phases_at:
+                raise BadInput("--phases-at says how to read a map. Add --layout MAP.csv.")
+        elif self.tile:
+            raise BadInput("The map of --layout gives the panel's size, so leave --tile out.")
+        elif self.select is not None and not self.phases_at:
+            raise BadInput("The map of --layout names the designs, so leave --select out.")
+
+    def laid_out(self, mapped: tuple[int, int] | None) -> Layout:
+        """`mapped` are the columns and rows of the map, if there is one."""
         border_m = hole_m = 0.0
         if self.format == "fab":
             border_m = USUAL_BORDER_M if self.border is None else self.border
@@ -89,8 +129,8 @@ class ExportRequest(Output, ChoosingOrigin, Selecting, Physics, DesignsInput):
             hole_m = usual_hole_m if self.holes is None else self.holes
         has_arrays = self.format not in DRAWINGS or DRAWINGS[self.format].has_arrays
         return Layout(
-            *(self.tile or (1, 1)),
-            self.flat and has_arrays,
+            *(mapped or self.tile or (1, 1)),
+            self.flat and has_arrays and not mapped,
             self.thickness or 0.0,
             border_m,
             hole_m,

@@ -17,7 +17,7 @@ from eesgen.batches.hdf5 import read_batch
 from eesgen.batches.joining import join
 from eesgen.batches.provenance import Provenance, SourceFile
 from eesgen.batches.stacking import stacked
-from eesgen.cells.names import CURVES_SUFFIX, INDEX_FILE
+from eesgen.cells.names import CURVES_SUFFIX, INDEX_FILE, PANEL
 from eesgen.errors import BadInput
 from eesgen.readers.code_table import patterns_from_codes, read_index
 from eesgen.readers.drawing_options import DRAWING_SUFFIXES
@@ -155,17 +155,25 @@ def files_under(folder: Path, suffixes: tuple[str, ...] = ("",)) -> list[Path]:
 
 
 def holds_patterns(path: Path) -> bool:
-    """By its name, in a folder. An export's index and curves don't."""
+    """By its name, in a folder. An export's index, curves and panel of several designs don't."""
     name = path.name
-    return (
-        name.lower().endswith(SUFFIXES) and name != INDEX_FILE and not name.endswith(CURVES_SUFFIX)
-    )
+    is_exported = name == INDEX_FILE or name.endswith(CURVES_SUFFIX) or _is_panel(path)
+    return name.lower().endswith(SUFFIXES) and not is_exported
+
+
+def _is_panel(path: Path) -> bool:
+    is_named_so = re.fullmatch(rf"{PANEL}(-map|-sheet\d)?", path.stem)
+    return bool(is_named_so) and path.with_name(INDEX_FILE).exists()
 
 
 def _pattern_files(folder: Path) -> list[Path]:
     paths = files_under(folder, (*SUFFIXES, *DRAWING_SUFFIXES))
     exports = {path.parent for path in paths if path.name == INDEX_FILE}
-    found = [path for path in paths if holds_patterns(path) or _is_drawing(path)]
+    found = [
+        path
+        for path in paths
+        if holds_patterns(path) or (_is_drawing(path) and not _is_panel(path))
+    ]
     for export in sorted(exports):
         own = [path for path in found if path.parent == export and NAME.search(path.name)]
         chosen = _one_format(own, export / INDEX_FILE)

@@ -136,7 +136,7 @@ def _design(panel: Panel, solver: str) -> dict[str, Any]:
         "verdict": panel.verdict,
         "stated": stated_periods(panel.setup),
         "lattice_mm": tuple((panel.pitch_nm / NM_PER_MM).tolist()),
-        "sheets": list(map(_grid if solver == "meep" else _polygons, panel.sheets)),
+        "sheets": list(map(_grid if solver == "meep" else _polygons, panel.tracings)),
     }
 
 
