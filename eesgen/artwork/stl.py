@@ -14,9 +14,11 @@ from eesgen.artwork.panel import NM_PER_MM, Panel, Tracing, repeated
 from eesgen.artwork.polygons import Points
 from eesgen.cells.geometry import Bits
 from eesgen.errors import BadInput
+from eesgen.memory import require_memory
 
 MAX_TRIANGLES = 60_000_000
 
+_BYTES_A_CORNER = 1500
 _FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("spare", "<u2")])
 
 Facets = NDArray[np.void]
@@ -42,6 +44,8 @@ def write_stl(path: Path, panel: Panel) -> None:
 
 def _mosaic_facets(mosaic: Mosaic, thickness_m: float) -> Facets:
     """Its tiles share their vertices on the seams, so no wall stands between them."""
+    corners = int(shapely.get_num_coordinates(mosaic.tiles).sum())
+    require_memory(_BYTES_A_CORNER * corners, "this STL", "Split the map, or export DXF.")
     mesh = shapely.orient_polygons(shapely.constrained_delaunay_triangles(mosaic.tiles))
     triangles = shapely.get_coordinates(mesh).astype(np.int64).reshape(-1, 4, 2)[:, :3]
     facets = _solid(triangles, *_rim(triangles))
