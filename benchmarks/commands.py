@@ -83,6 +83,9 @@ CASES = [
     "sample --size 19 --class HP -n 1000000 --lean --model uniform",
     "sample --size 19 --class HP -n 100000",
     "sample --size 15 --class LP -n 100000 --lean --model uniform",
+    "sample --size 31 --class HP -n 100000 --lean",
+    "sample --size 19 --symmetry mirrors --class HP -n 100000 --lean",
+    "sample --size 31 --symmetry none --class HP -n 10000 --lean",
     "sample --size 9 --class band-stop -n 5000",
     "sample --size 19 --class band-stop -n 100",
     "sample --size 19 --class HP -n 10000 --no-islands --no-corner-contacts",
@@ -174,7 +177,7 @@ if __name__ == "__main__":
         python("-c", MASKS)
         print("| case | process, s | function, s | peak MB |\n|---|---|---|---|")
         for name, words in {
-            "importing numpy, onnxruntime, h5py, typer": ["import numpy, onnxruntime, h5py, typer"],
+            "importing numpy, onnxruntime, h5py, click": ["import numpy, onnxruntime, h5py, click"],
             "plain script, 5,000 9×9 HP": [PLAIN_SCRIPT, "9", "5000"],
             "plain script, 100,000 19×19 HP": [PLAIN_SCRIPT, "19", "100000"],
         }.items():

@@ -71,10 +71,11 @@ def _spans_down(metal: Bits, diagonals: bool) -> Bits:
     """Of (row, column, packed designs): whether metal leads from the top row to the bottom."""
     reached = np.zeros_like(metal)
     reached[0] = metal[0]
+    views = [(np.rot90(reached, turns), np.rot90(metal, turns)) for turns in range(4)]
     while True:
         before = reached.copy()
-        for quarter_turns in range(4):
-            _flood_down(np.rot90(reached, quarter_turns), np.rot90(metal, quarter_turns), diagonals)
+        for view in views:
+            _flood_down(*view, diagonals)
         if np.array_equal(before, reached):
             return np.asarray(np.bitwise_or.reduce(reached[-1]))
 

@@ -1,7 +1,9 @@
 """The `eesgen` program: finds the command, and turns errors into messages and exit statuses."""
 
+import atexit
 import gc
 import io
+import os
 import signal
 import sys
 from collections.abc import Collection, Sequence
@@ -101,7 +103,16 @@ def _run(words: list[str], named: list[str]) -> tuple[int, list[str]]:
 def run_and_exit() -> None:
     # At the usual 700, the collector scans the libraries' objects again and again as they load.
     gc.set_threshold(100_000)
-    status = main()
-    # Collecting every library's objects on the way out takes a tenth of a short command's time.
-    gc.freeze()
-    sys.exit(status)
+    statuses: list[int] = []
+    # Before any library's own handler, so that it runs after them all.
+    atexit.register(_leave, statuses)
+    statuses.append(main())
+    sys.exit(statuses[0])
+
+
+def _leave(statuses: list[int]) -> None:
+    """Taking every library apart on the way out would be a tenth of a short command's time."""
+    for status in statuses:
+        for stream in (sys.stdout, sys.stderr):
+            terminal.emit(stream, "")
+        os._exit(status)
