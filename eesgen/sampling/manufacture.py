@@ -1,5 +1,6 @@
 """The rules of manufacture on codes: checks, and repairs where hardly any drawn cell passes."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -68,14 +69,17 @@ class Rules:
         may_touch = self.limits.corner_contacts and pixels <= _CONTACT_FEATURE
         needed = Rules(self.limits.replace(corner_contacts=may_touch), self.space)
         fills = self.limits.min_fill, self.limits.max_fill
-        # Under --max-fill alone, a seed's octant cells are the generator's own.
+        # Octant cells get the lighter repairs, so that a seed gives the same in every release.
         if self.space.is_octant and not self.limits.min_fill:
             fills = 0.0, 1.0
 
         def repaired(random: np.random.Generator, count: int) -> Proposals:
             drawn = propose(random, count)
             codes = refilled(random, drawn.codes, self.space, fills)
-            codes = coarsened(random, codes, self.space) if pixels > 1 else codes
+            if pixels > 1 and self.space.is_octant:
+                codes = coarsened(random, codes, self.space)
+            elif pixels > 1:
+                codes = in_blocks(random, codes, self.space, math.ceil(pixels - 1e-9))
             return replace(drawn, codes=needed.repair(random, codes))
 
         return repaired
@@ -103,23 +107,30 @@ def refilled(
 
 def without_contacts(random: np.random.Generator, codes: Codes, space: CellSpace) -> Codes:
     """Flips one of the four pixels at each contact, a few times over. Some contacts may remain."""
-    bits, bit_of_pixel = space.bits(codes), _free_part(space)
-    touching = np.arange(len(codes))
+    bits, table = space.bits(codes), _free_part(space)
+    _part_contacts(random, bits, np.broadcast_to(table, (len(bits), *table.shape)), space)
+    return space.key(bits)
+
+
+def _part_contacts(
+    random: np.random.Generator, bits: Bits, tables: NDArray[np.integer], space: CellSpace
+) -> None:
+    """In place. `tables` (design, row, column) have the bit of each pixel of the free part."""
+    touching = np.arange(len(bits))
     for _ in range(_OCTANT_PASSES if space.is_octant else _PASSES):
-        contacts = corner_contacts(bits[touching].take(bit_of_pixel, axis=1))
+        contacts = corner_contacts(bits[touching[:, None, None], tables[touching]])
         if space.symmetry != "none":
             # The seam and the middle are mirror planes, which no contact lies on.
             contacts[:, 0] = contacts[:, :, 0] = False
-        design, row, column = np.nonzero(
-            np.tril(contacts) if space.symmetry == "square" else contacts
-        )
-        if not len(design):
-            break
-        down, right = random.integers(2, size=(2, len(design)))
-        flipped = bit_of_pixel[row - 1 + down, column - 1 + right]
-        np.bitwise_xor.at(bits, (touching[design], flipped), np.uint8(1))
+        if space.symmetry == "square":
+            contacts = np.tril(contacts)
+        place, row, column = np.nonzero(contacts)
+        if not len(place):
+            return
+        down, right = random.integers(2, size=(2, len(place)))
+        flipped = tables[touching[place], row - 1 + down, column - 1 + right]
+        np.bitwise_xor.at(bits, (touching[place], flipped), np.uint8(1))
         touching = touching[contacts.any(axis=(1, 2))]
-    return space.key(bits)
 
 
 def without_islands(codes: Codes, space: CellSpace) -> Codes:
@@ -135,17 +146,35 @@ def without_islands(codes: Codes, space: CellSpace) -> Codes:
 
 def coarsened(random: np.random.Generator, codes: Codes, space: CellSpace) -> Codes:
     """Rows and columns repeat in random runs, which widens every line and gap."""
-    free = space.bits(codes).take(_free_part(space), axis=1)
-    rows = _runs(random, len(codes), free.shape[1])
-    columns = rows if space.symmetry == "square" else _runs(random, len(codes), free.shape[2])
-    designs = np.arange(len(codes))[:, None, None]
-    return _codes(free[designs, rows[:, :, None], columns[:, None]], space)
+    tables = _run_tables(random, len(codes), space, 1)
+    return _codes(space.bits(codes)[np.arange(len(codes))[:, None, None], tables], space)
 
 
-def _runs(random: np.random.Generator, count: int, side: int) -> NDArray[np.intp]:
-    """(design, place): the place at which its run starts."""
-    starts = random.random((count, side)) < random.uniform(0.1, 0.6, (count, 1))
-    return np.maximum.accumulate(starts * np.arange(side), axis=1)
+def in_blocks(random: np.random.Generator, codes: Codes, space: CellSpace, least: int) -> Codes:
+    """The same in runs of at least so many, and with whole blocks flipped at the contacts."""
+    bits, tables = space.bits(codes), _run_tables(random, len(codes), space, least)
+    _part_contacts(random, bits, tables, space)
+    return _codes(bits[np.arange(len(codes))[:, None, None], tables], space)
+
+
+def _run_tables(
+    random: np.random.Generator, count: int, space: CellSpace, least: int
+) -> NDArray[np.int16]:
+    """(design, row, column) of the free part: the bit at which each pixel's runs start."""
+    table = _free_part(space).astype(np.int16)
+    # A run that ends in a mirror plane goes on beyond it.
+    at_ends = least if space.symmetry == "none" else least // 2 + 1
+
+    def runs(side: int) -> NDArray[np.intp]:
+        starts = random.random((count, side)) < random.uniform(0.1, 0.6, (count, 1))
+        starts[:, :at_ends] = starts[:, max(side - at_ends + 1, 0) :] = False
+        for place in range(side):
+            starts[starts[:, place], place + 1 : place + least] = False
+        return np.maximum.accumulate(starts * np.arange(side), axis=1)
+
+    rows = runs(table.shape[0])
+    columns = rows if space.symmetry == "square" else runs(table.shape[1])
+    return table[rows[:, :, None], columns[:, None]]
 
 
 def _free_part(space: CellSpace) -> NDArray[np.intp]:

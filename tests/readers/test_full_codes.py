@@ -82,3 +82,7 @@ def test_a_slip_in_a_code_is_refused(code):
     Path("codes.txt").write_text(f"9m:0x1\n{code}\n")
     with pytest.raises(BadInput, match="Line 2"):
         eesgen.load("codes.txt")
+
+
+def test_a_cell_keeps_the_name_that_release_0_3_gave_it():
+    assert eesgen.load("3m:0xa").names == ["3:he12ccd302b621265"]

@@ -4,7 +4,7 @@ import pytest
 from eesgen import CellSpace
 from eesgen.cells import rules
 from eesgen.cells.conductors import endless_metal
-from eesgen.sampling.manufacture import coarsened, without_contacts, without_islands
+from eesgen.sampling.manufacture import coarsened, in_blocks, without_contacts, without_islands
 
 SPACES = [
     CellSpace.odd(size, symmetry, corners)
@@ -29,3 +29,11 @@ def test_repairs_hold_under_each_symmetry(space):
     )
     coarse = space.decode(coarsened(random, codes, space))
     assert rules.corner_count(coarse).mean() < rules.corner_count(cells).mean() / 2
+
+
+@pytest.mark.parametrize("least", [2, 3, 40])
+@pytest.mark.parametrize("symmetry", ["square", "mirrors", "none"])
+def test_blocks_leave_no_narrow_line_or_gap(symmetry, least):
+    space, random = CellSpace.odd(21, symmetry), np.random.default_rng(0)
+    cells = space.decode(in_blocks(random, space.random(random, 50), space, least))
+    assert rules.smallest_feature(cells).min() == (least if least < 21 else np.inf)

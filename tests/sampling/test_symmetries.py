@@ -93,3 +93,9 @@ def test_the_rules_hold_along_x_and_y(symmetry):
         assert measures.smallest_line_m(sheet, lattice_m) >= 0.0015
         assert measures.smallest_gap_m(sheet, lattice_m) >= 0.0015
         assert measures.loose_islands(sheet) == 0
+
+
+def test_a_seed_gives_the_repaired_cells_that_release_0_3_gave():
+    rules = {"islands": False, "max_fill": 0.6, "min_feature": "1.5mm", "period": "15mm"}
+    batch = eesgen.sample(size=15, model="uniform", **rules, n=3, seed=1)
+    assert batch.names == ["15:0x0", "15:0x808104225", "15:0xfcfc38c40"]
