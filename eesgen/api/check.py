@@ -8,8 +8,15 @@ from eesgen.api.verdicts import VerdictOutput, deliver
 from eesgen.batches.batch import Batch
 from eesgen.batches.parts import Labels
 from eesgen.batches.selection import Selecting
-from eesgen.checking.criteria import CriteriaOptions, shown_setup
-from eesgen.checking.judgement import advice, judge, trivial_answers, with_verdict
+from eesgen.checking.criteria import CriteriaOptions, checked_as, shown_setup
+from eesgen.checking.judgement import (
+    advice,
+    judge_set,
+    order_of_phase,
+    trivial_answers,
+    with_verdict,
+)
+from eesgen.checking.sweeps import symmetry_name
 from eesgen.errors import BadInput, Unmet, check_range
 from eesgen.options import Workers, command
 from eesgen.readers.inputs import DesignsInput
@@ -27,7 +34,7 @@ from eesgen.simulation.workers import open_workers
 from eesgen.solver import REVISION
 
 MAX_DESIGNS = 100_000
-_MOST_ADVISED = 3
+_MOST_ADVISED, _MOST_PLACES = 3, 32
 _LABELS = ("missed", "met")
 
 
@@ -45,10 +52,11 @@ class CheckRequest(Resumable, VerdictOutput, Workers, Selecting, CriteriaOptions
         batch = stored.with_physics(self.in_process(stored.setups.shared, criteria, earlier))
         batch.setups.require_agreement("frequency_hz", "incidences", "accuracy")
         criteria.spec.check_stack(batch.setups.shared.stack)
-        shown = replace(
-            batch.setups, shared=shown_setup(batch.setups.shared, criteria), variants={}
-        )
-        return ready_to_solve(batch.with_setups(shown), Structure()), criteria
+        _check_sets(batch, criteria.spec.states)
+        symmetry = symmetry_name(batch.designs, batch.setups.shared)
+        shown = shown_setup(batch.setups.shared, criteria, symmetry)
+        batch = batch.with_setups(replace(batch.setups, shared=shown, variants={}))
+        return ready_to_solve(batch, Structure()), checked_as(criteria, symmetry)
 
 
 @command(CheckRequest)
@@ -57,7 +65,8 @@ def check(request: CheckRequest) -> Batch:
 
     "Met" holds in the process's metal, at the worst of its tolerances, up to `max_theta`. The spec
     and the process are the stored ones unless they are given. With `output` or `report`, the HTML
-    report is written. If a design misses, `Unmet` is raised, and its `result` is the batch.
+    report is written. With `states` the designs are the set, and come back in order of phase.
+    If a design misses, `Unmet` is raised, and its `result` is the batch.
     """
     request.check_output()
     stored = request.selected(load_one(request))
@@ -68,6 +77,7 @@ def check(request: CheckRequest) -> Batch:
         batch.check_saving(request.output, request.force)
     request.check_report(batch.provenance.paths)
     batch, notes = _settled(batch, request)
+    batch, states = _in_order_of_phase(batch, criteria, notes), criteria.spec.states
     plan, setup = planned(batch, request, request.output, stored), batch.setups.shared
 
     def settings_of(given: CheckRequest) -> dict[str, Any]:
@@ -79,16 +89,23 @@ def check(request: CheckRequest) -> Batch:
         open_workers(request, plan.demand.bytes, most=len(batch)) as run,
     ):
         setups, contacts = batch.setups.each(len(batch)), batch.cells.contacts().sum(axis=1)
-        designs = zip(batch.designs, setups, contacts.tolist(), strict=True)
-        calls = [partial(judge, design, own, criteria, count) for design, own, count in designs]
+        designs = batch.designs
+        calls = [
+            partial(judge_set, designs[rows], setups[rows.start], criteria, contacts[rows].tolist())
+            for rows in _sets(batch, states)
+        ]
         request.progress(0, len(calls), "")
-        margins = Journal(run, folder).in_order(
-            Margins, list(enumerate(calls)), lambda done: request.progress(done, len(calls), "")
+        by_set = Journal(run, folder).in_order(
+            list[Margins],
+            list(enumerate(calls)),
+            lambda done: request.progress(done, len(calls), ""),
         )
+        margins = [each for of_set in by_set for each in of_set]
         missed = [row for row, each in enumerate(margins) if not each.is_met]
         notes += trivial_answers(setups[0], criteria)
         for row in missed[:_MOST_ADVISED]:
-            notes += advice(f"#{row}", margins[row], setups[row].stack, criteria)
+            said = advice(f"#{row}", margins[row], setups[row].stack, criteria)
+            notes += [sentence for sentence in said if sentence not in notes]
         if batch.labels:
             notes.append("The labels met and missed replace the earlier ones, in the new file.")
         labels = Labels.from_texts([_LABELS[each.is_met] for each in margins], _LABELS[::-1])
@@ -100,6 +117,43 @@ def check(request: CheckRequest) -> Batch:
     if missed:
         raise Unmet(f"{len(missed):,} of {len(batch):,} designs missed the spec.", batch)
     return batch
+
+
+def _sets(batch: Batch, states: int) -> list[slice]:
+    return [slice(first, first + states) for first in range(0, len(batch), states)]
+
+
+def _check_sets(batch: Batch, states: int) -> None:
+    if states == 1:
+        return
+    if len(batch) % states:
+        raise BadInput(
+            f"--states asks for a set of {states} designs, and there are {len(batch):,}. Give "
+            f"{states}, or pick them with --select."
+        )
+    setups = batch.setups.each(len(batch))
+    if any(len(set(setups[rows])) > 1 for rows in _sets(batch, states)):
+        raise BadInput(
+            "The designs of a set share one panel, and these differ in their period or stack. "
+            "Give one --period and one stack for all."
+        )
+
+
+def _in_order_of_phase(batch: Batch, criteria: Criteria, notes: list[str]) -> Batch:
+    """Each set in turn. A note tells where each design came from."""
+    if criteria.spec.states == 1:
+        return batch
+    designs, setups = batch.designs, batch.setups.each(len(batch))
+    order = [
+        rows.start + number
+        for rows in _sets(batch, criteria.spec.states)
+        for number in order_of_phase(designs[rows], setups[rows.start], criteria)
+    ]
+    if order == sorted(order):
+        return batch
+    places = ", ".join(map(str, order[:_MOST_PLACES])) + ", ..." * (len(order) > _MOST_PLACES)
+    notes.append(f"The designs are now in order of rising phase. In the input they were {places}.")
+    return batch[order]
 
 
 def _settled(batch: Batch, request: CheckRequest) -> tuple[Batch, list[str]]:

@@ -1,6 +1,5 @@
 """From the options of `design` and `check`, and what a batch stores, to what "met" will mean."""
 
-import math
 import re
 from typing import Any, Self
 
@@ -15,8 +14,8 @@ from eesgen.records.physics import Structure, angles
 from eesgen.records.process import PROCESSES, Manufacture, ManufactureOptions, Tolerances
 from eesgen.records.setup import Setup
 from eesgen.records.spec import Spec, SpecOptions
-from eesgen.records.stack import MAX_THETA_DEG, NORMAL, PEC, Incidence, Stack
-from eesgen.records.verdict import THETA_STEP_DEG, CheckedAngle, Criteria
+from eesgen.records.stack import MAX_THETA_DEG, PEC, Incidence, Stack
+from eesgen.records.verdict import CheckedAngle, Criteria
 
 USUAL_THETA_DEG = 10.0
 HIGHEST_PCB_HZ = 110e9
@@ -194,13 +193,6 @@ def checked_as(criteria: Criteria, symmetry: str) -> Criteria:
             for one in criteria.incidences(symmetry)
         )
     )
-
-
-def incidences(max_theta_deg: float, planes_deg: tuple[float, ...]) -> list[Incidence]:
-    """The normal first, then even steps in each plane; the steepest come last."""
-    steps = math.ceil(max_theta_deg / THETA_STEP_DEG)
-    thetas = np.linspace(0, max_theta_deg, steps + 1)[1:].tolist()
-    return [NORMAL, *(Incidence(theta, phi) for theta in thetas for phi in planes_deg)]
 
 
 def shown_hz(spec: Spec) -> NDArray[np.float64]:

@@ -1,16 +1,21 @@
 """One solve of one design in and beside a spec's bands, with the resonances between its points."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from eesgen.cells.raster import Design
 from eesgen.records.setup import Setup
-from eesgen.records.spec import Reals, Requirement, Waves
+from eesgen.records.spec import Reals, Requirement, View, Waves
+from eesgen.solver.lobes import lobe_waves
+from eesgen.solver.onsets import first_lobe_hz
 from eesgen.solver.solve import solve_designs
+from eesgen.solver.symmetry import symmetry_of
 
 STRETCHES = np.linspace(0.96, 1.04, 81)
 
@@ -18,34 +23,48 @@ STRETCHES = np.linspace(0.96, 1.04, 81)
 _STEP, _MOST_POINTS = 2e-3, 250
 # How far beyond a band resonances are watched.
 _WATCHED = 0.08
+_ROUNDING_DB = 1e-3
 
 
 @dataclass(frozen=True, order=True)
 class Point:
+    """`part` names the polarisation, and whatever else tells the requirement's parts apart."""
+
     margin_db: float
     frequency_hz: float
-    polarisation: int
+    part: str
 
 
 @dataclass(frozen=True, eq=False)
 class Sweep:
-    """`s` is at the common points. `all_hz` has the resonances among them, and `all_s` their S."""
+    """`s` is at the common points. `all_hz` has the resonances among them, and `all_s` their S.
+
+    S is (frequency, out, in), and that of a set has the state before those.
+    """
 
     s: Waves
     all_hz: Reals
     all_s: Waves
+    view: View
+
+    def margin_db(self, requirement: Requirement, s: Waves) -> Reals:
+        """(..., frequency): of an S like this one's, with any further axes in front."""
+        return requirement.margin_db(
+            np.moveaxis(s, -4, 0) if requirement.is_of_set else s, self.view
+        )
 
     def least(self, requirement: Requirement, beyond: float = 0.0) -> Point:
         """In the band, widened by this share."""
-        margins_db = requirement.margins_db(self.all_s)
-        is_inside = distance(requirement, self.all_hz) <= beyond
-        margins_db = np.where(is_inside[:, None], margins_db, np.inf)
-        at, polarisation = np.unravel_index(margins_db.argmin(), margins_db.shape)
-        return Point(float(margins_db.min()), float(self.all_hz[at]), int(polarisation))
+        inside = np.flatnonzero(distance(requirement, self.all_hz) <= beyond)
+        names, margins_db = self._parts(requirement)
+        at = inside[margins_db[inside].min(axis=1).argmin()]
+        return Point(
+            float(margins_db[at].min()), float(self.all_hz[at]), _name(names, margins_db[at])
+        )
 
     def stretched_db(self, requirement: Requirement) -> Reals:
         """(stretch,): the least margin with a longer period, which lowers the curve in step."""
-        margins_db = requirement.margin_db(self.all_s)
+        margins_db = self._parts(requirement)[1].min(axis=1)
         edges_hz = np.outer([requirement.lowest_hz, requirement.highest_hz], STRETCHES)
         is_inside = (edges_hz[0, :, None] <= self.all_hz) & (self.all_hz <= edges_hz[1, :, None])
         inside_db = np.where(is_inside, margins_db, np.inf).min(axis=1)
@@ -53,25 +72,101 @@ class Sweep:
         return np.asarray(np.minimum(inside_db, at_edges_db))
 
     def dips(self, requirement: Requirement, below_db: float) -> list[Point]:
-        """The margin's local minima that lie beside the band, and under this level."""
-        margins_db = requirement.margins_db(self.all_s)
+        """The margin's local minima that lie beside the band, and under this level.
+
+        A power is followed in each polarisation. The sides of a phase window are not, since one
+        rises wherever the other falls.
+        """
+        names, parts_db = self._parts(requirement)
+        margins_db = parts_db.min(axis=1, keepdims=True) if requirement.needs_view else parts_db
         middle = margins_db[1:-1]
         is_dip = (middle < margins_db[:-2]) & (middle <= margins_db[2:]) & (middle < below_db)
         distances = distance(requirement, self.all_hz)
         is_watched = (distances[:-2] <= _WATCHED) & (distances[2:] <= _WATCHED)
-        found = np.argwhere(is_dip & (is_watched & (distances[1:-1] > 0))[:, None])
-        return [Point(float(middle[at, p]), float(self.all_hz[at + 1]), int(p)) for at, p in found]
+        found = np.flatnonzero(is_dip.any(axis=1) & is_watched & (distances[1:-1] > 0)) + 1
+        return [
+            Point(
+                float(margins_db[at, is_dip[at - 1]].min()),
+                float(self.all_hz[at]),
+                _name(names, parts_db[at]),
+            )
+            for at in found
+        ]
+
+    def _parts(self, requirement: Requirement) -> tuple[tuple[str, ...], Reals]:
+        """Their names, and their margins (frequency, part)."""
+        if requirement not in self._known:
+            names, margins_db = zip(*requirement.parts(self.all_s, self.view), strict=True)
+            self._known[requirement] = names, np.transpose(margins_db)
+        return self._known[requirement]
+
+    @cached_property
+    def _known(self) -> dict[Requirement, tuple[tuple[str, ...], Reals]]:
+        return {}
 
 
-def sweep_of(design: Design, setup: Setup) -> Sweep:
-    """The `setup` has rising frequencies."""
+def _name(names: Sequence[str], margins_db: Reals) -> str:
+    """The worst part's; TE or TM, if a mix of them is worse by no more than rounding."""
+    return names[int((margins_db <= margins_db.min() + _ROUNDING_DB).argmax())]
+
+
+def sweep_of(design: Design, setup: Setup, requirements: Iterable[Requirement] = ()) -> Sweep:
+    """The `setup` has rising frequencies. S has the grating lobes that these requirements count."""
     response = solve_designs([design], setup, resonances=True)
     assert response.resonance_hz is not None and response.resonance_s is not None
     found = np.isfinite(response.resonance_hz[0])
     all_hz = np.concatenate([setup.sweep_hz, response.resonance_hz[0, found]])
     all_s = np.concatenate([response.s[0], response.resonance_s[0, found]])
+    all_s = with_lobes(all_s, design, setup.stating(frequency_hz=all_hz), requirements)
     order = np.argsort(all_hz)
-    return Sweep(response.s[0], all_hz[order], all_s[order])
+    return Sweep(all_s[: len(setup.sweep_hz)], all_hz[order], all_s[order], View.of(setup))
+
+
+def set_sweep(states: Sequence[Sweep]) -> Sweep:
+    """Of designs at the same points. At one's resonance, the others' S is interpolated."""
+    all_hz = np.unique(np.concatenate([each.all_hz for each in states]))
+    all_s: list[Any] = [
+        np.apply_along_axis(partial(np.interp, all_hz, each.all_hz), 0, each.all_s[:, :4])
+        for each in states
+    ]
+    return Sweep(as_set([each.s for each in states]), all_hz, as_set(all_s), states[0].view)
+
+
+def as_set(states: Sequence[Waves]) -> Waves:
+    """(state, frequency, out, in), with four ports if any has them, and with no lobes."""
+    are_two = all(each.shape[-1] == 2 for each in states)
+    return np.array([each if are_two else _four_ports(each)[:, :4] for each in states])
+
+
+def with_lobes(
+    s: Waves, design: Design, setup: Setup, requirements: Iterable[Requirement]
+) -> Waves:
+    """S at the setup's frequencies, with rows for the grating lobes if a requirement counts any."""
+    counting = [each for each in requirements if each.quantity.is_upper_bound]
+    # The lattice's onset is quick to find, and no design's is lower.
+    if all(each.highest_hz < first_lobe_hz(None, setup) for each in counting):
+        return s
+    onset_hz = first_lobe_hz(design, setup)
+    bands = [distance(each, setup.sweep_hz) for each in counting if each.highest_hz >= onset_hz]
+    is_lit = (np.min(bands, axis=0, initial=np.inf) <= _WATCHED) & (setup.sweep_hz >= onset_hz)
+    if not is_lit.any():
+        return s
+    waves = lobe_waves(design, setup.stating(frequency_hz=setup.sweep_hz[is_lit]))
+    lobes = np.zeros((len(s), *waves.shape[1:]), s.dtype)
+    lobes[is_lit] = waves
+    return np.concatenate([_four_ports(s), lobes], axis=1)
+
+
+def _four_ports(s: Waves) -> Waves:
+    return np.kron(np.eye(2, dtype=s.dtype), s) if s.shape[-1] == 2 else s
+
+
+def symmetry_name(designs: Iterable[Design], setup: Setup) -> str:
+    """Of what all these designs have, as `Criteria.incidences` takes it."""
+    in_x, in_y, is_square = np.all([symmetry_of(design, setup) for design in designs], axis=0)
+    if in_x and in_y:
+        return "square" if is_square else "mirrors"
+    return "mirror x" if in_x else "mirror y" if in_y else "none"
 
 
 def distance(requirement: Requirement, frequency_hz: Reals | float) -> Reals:

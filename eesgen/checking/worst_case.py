@@ -2,36 +2,41 @@
 
 1. The nominal stack is solved at even steps of angle.
 2. One solve for each tolerance shows which corners move S farthest, and which harm each band.
-3. Those corners are solved at the normal and at the band's worst angles.
+3. Those corners are solved at the least steep angle and at the band's worst angles.
 4. A resonance near a band gets further corners and angles, and counts as inside the band if it is
    found on both sides of it.
 5. Each band's worst case is solved on the fine mesh, and the margin pays for what that changes.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from itertools import combinations, product
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from eesgen.cells.raster import Design
-from eesgen.checking.criteria import SQUARE_PLANES_DEG, incidences
 from eesgen.checking.sweeps import (
     STRETCHES,
     Point,
     Sweep,
+    as_set,
     band_points_hz,
     distance,
     round_period,
+    set_sweep,
     sweep_of,
+    symmetry_name,
+    with_lobes,
 )
 from eesgen.checking.variations import deviated, variations
 from eesgen.records.setup import Setup
-from eesgen.records.spec import Requirement, Waves
+from eesgen.records.spec import Reals, Requirement, View, Waves
 from eesgen.records.stack import NORMAL, Incidence
 from eesgen.records.verdict import THETA_STEP_DEG, Criteria, Margins, WorstCase
 from eesgen.solver.solve import solve_designs
-from eesgen.solver.symmetry import Symmetry, symmetry_of
 
 # How near a band a resonance is chased with corners; and how near it counts as inside, since the
 # mesh may misplace it by that much.
@@ -53,59 +58,129 @@ class Case:
     shares: tuple[float, ...]
 
 
-def worst_margins(design: Design, setup: Setup, criteria: Criteria) -> Margins:
-    """The design's period is in the `setup`."""
-    examination = _Examination(design, setup, criteria)
-    examination.solve_angles()
-    examination.solve_corners()
-    examination.chase_resonances()
-    return examination.margins()
+class _Found(NamedTuple):
+    """Of one requirement. `holds` is whether it would at each of the STRETCHES."""
+
+    worst_db: float
+    nominal_db: float
+    normal_db: float
+    case: WorstCase
+    costs_db: dict[str, float]
+    holds: NDArray[np.bool_]
+
+
+def worst_margins(designs: Sequence[Design], setup: Setup, criteria: Criteria) -> list[Margins]:
+    """Of one design, or of the states of a set in their order. The period is in the `setup`."""
+    solves, numbers = _Solves(designs, setup, criteria), range(len(designs))
+    of_set = [each for each in criteria.requirements if each.is_of_set]
+    of_each = [each for each in criteria.requirements if not each.is_of_set]
+    shared = _Examination(solves, numbers, of_set).found()
+    found = [shared | _Examination(solves, [number], of_each).found() for number in numbers]
+    holds = np.all([each.holds for own in found for each in own.values()], axis=0)
+    period_m = _better_period_m(holds, setup)
+    return [_margins([own[each] for each in criteria.requirements], period_m) for own in found]
+
+
+def _margins(found: list[_Found], better_period_m: float | None) -> Margins:
+    worst_db, nominal_db, normal_db, cases, costs_db, _ = map(list, zip(*found, strict=True))
+    return Margins(
+        worst_db,
+        min(worst_db),
+        nominal_db,
+        cases,
+        normal_margins_db=normal_db,
+        costs_db=costs_db,
+        better_period_m=better_period_m if min(worst_db) < 0 else None,
+    )
+
+
+def _better_period_m(holds: NDArray[np.bool_], setup: Setup) -> float | None:
+    """The middle of the nearest range of periods at which every case that was solved holds."""
+    if not holds.any() or setup.period_y_m:
+        return None
+    ranges = np.split(STRETCHES[holds], np.flatnonzero(np.diff(np.flatnonzero(holds)) > 1) + 1)
+    stretch = min((each.mean() for each in ranges), key=lambda middle: abs(middle - 1))
+    return round_period(setup.period_m * stretch)
+
+
+class _Solves:
+    """Each design is solved once for a case, whichever requirements ask for it."""
+
+    def __init__(self, designs: Sequence[Design], setup: Setup, criteria: Criteria) -> None:
+        self.designs, self.criteria = designs, criteria
+        self.setup = replace(setup, frequency_hz=tuple(band_points_hz(criteria.requirements, True)))
+        self.variations = variations(setup.stack, criteria.tolerances)
+        self._sweeps: dict[tuple[int, Case], Sweep] = {}
+
+    def setup_of(self, case: Case) -> Setup:
+        deviations = {each.name: s for each, s in zip(self.variations, case.shares, strict=True)}
+        stack = deviated(self.setup.stack, self.criteria.tolerances, deviations)
+        return replace(self.setup, stack=stack, incidences=(case.incidence,), accuracy="standard")
+
+    def sweep(self, number: int, case: Case) -> Sweep:
+        if (number, case) not in self._sweeps:
+            design, requirements = self.designs[number], self.criteria.requirements
+            self._sweeps[number, case] = sweep_of(design, self.setup_of(case), requirements)
+        return self._sweeps[number, case]
 
 
 class _Examination:
-    def __init__(self, design: Design, setup: Setup, criteria: Criteria) -> None:
-        self._design, self._criteria = design, criteria
-        self._requirements = criteria.requirements
-        self._setup = replace(setup, frequency_hz=tuple(band_points_hz(self._requirements, True)))
-        self._variations = variations(setup.stack, criteria.tolerances)
+    """Of the design of one number, or of several as a set."""
+
+    def __init__(
+        self, solves: _Solves, numbers: Sequence[int], requirements: Sequence[Requirement]
+    ) -> None:
+        self._solves, self._numbers, self._requirements = solves, numbers, requirements
+        self._designs = [solves.designs[number] for number in numbers]
+        self._criteria, self._setup = solves.criteria, solves.setup
+        self._variations = solves.variations
         self._nominal = (0.0,) * len(self._variations)
+        self._first = self._criteria.first_incidence
         self._sweeps: dict[Case, Sweep] = {}
 
-    def solve_angles(self) -> None:
-        planes_deg = _planes_deg(symmetry_of(self._design, self._setup))
-        angles = incidences(self._criteria.max_theta_deg, planes_deg)
-        if planes_deg != SQUARE_PLANES_DEG:
-            # Without square symmetry, the direction of E matters at the normal too.
-            angles.append(Incidence(0, 45))
-        for incidence in angles:
-            self._solve(Case(incidence, self._nominal))
+    def found(self) -> dict[Requirement, _Found]:
+        self._solve_angles()
+        self._solve_corners()
+        self._chase_resonances()
+        return {each: self._found(each) for each in self._requirements}
 
-    def solve_corners(self) -> None:
-        nominal = list(self._sweeps.items())
+    @cached_property
+    def _symmetry(self) -> str:
+        return symmetry_name(self._designs, self._setup)
+
+    def _cases(self, requirement: Requirement, nominal: bool = False) -> list[Case]:
+        """Those solved so far that lie in its planes of incidence."""
+        planes_deg = self._criteria.planes_for(self._symmetry, requirement)
+        cases = (case for case in self._sweeps if case.incidence.phi_deg in planes_deg)
+        return [case for case in cases if not nominal or case.shares == self._nominal]
+
+    def _solve_angles(self) -> None:
+        for requirement in self._requirements:
+            for incidence in self._criteria.incidences(self._symmetry, requirement):
+                self._solve(Case(incidence, self._nominal))
+
+    def _solve_corners(self) -> None:
         for requirement in self._requirements if self._variations else ():
             # A tolerance shifts the curve, so what lies just beside the band counts too.
-            ranked = sorted(nominal, key=lambda item: item[1].least(requirement, 0.01))
-            angles = [case.incidence for case, _ in ranked[:_WORST_ANGLES]]
-            modelled = angles[0] if angles[0].theta_deg > _LIKE_NORMAL_DEG else NORMAL
+            nominal = self._cases(requirement, nominal=True)
+            nearby = {case: self._sweeps[case].least(requirement, 0.01) for case in nominal}
+            angles = [case.incidence for case in sorted(nearby, key=nearby.__getitem__)]
+            modelled = angles[0] if angles[0].theta_deg > _LIKE_NORMAL_DEG else self._first
             for shares in self._worst_corners(requirement, modelled):
-                for incidence in (NORMAL, *angles):
+                for incidence in (self._first, *angles[:_WORST_ANGLES]):
                     self._solve(Case(incidence, shares))
 
-    def chase_resonances(self) -> None:
+    def _chase_resonances(self) -> None:
         """One that is dark at the normal may move either way with the etch, and with the angle."""
-        nominal = [case for case in self._sweeps if case.shares == self._nominal]
-        step_deg = min(self._criteria.max_theta_deg, THETA_STEP_DEG)
-        for case, requirement in product(nominal, self._requirements):
-            dips = self._sweeps[case].dips(requirement, self._threat_db(requirement))
-            if not dips:
+        least_deg, most_deg = self._criteria.min_theta_deg, self._criteria.max_theta_deg
+        step_deg = min(most_deg - least_deg, THETA_STEP_DEG)
+        pairs = [(case, r) for r in self._requirements for case in self._cases(r, nominal=True)]
+        for case, requirement in pairs:
+            if not self._sweeps[case].dips(requirement, self._threat_db(requirement)):
                 continue
             theta_deg, angles = case.incidence.theta_deg, [case.incidence]
             for offset in (-0.5, 0.5) if theta_deg else ():
-                if (
-                    0
-                    < (between_deg := theta_deg + offset * step_deg)
-                    < self._criteria.max_theta_deg
-                ):
+                if least_deg < (between_deg := theta_deg + offset * step_deg) < most_deg:
                     angles.append(case.incidence.replace(theta_deg=between_deg))
             for incidence in angles:
                 sweep = self._solve(Case(incidence, self._nominal))
@@ -114,55 +189,40 @@ class _Examination:
                     for shares in self._grouped_corners():
                         self._solve(Case(incidence, shares))
 
-    def margins(self) -> Margins:
-        worst_db, nominal_db, normal_db, cases, costs_db = [], [], [], [], []
-        for requirement in self._requirements:
-            point, case = self._worst(requirement, self._sweeps)
-            mesh_db = self._mesh_cost_db(requirement, case)
-            nominal = [each for each in self._sweeps if each.shares == self._nominal]
-            normal = [each for each in self._sweeps if not each.incidence.theta_deg]
-            worst_db.append(point.margin_db - mesh_db)
-            nominal_db.append(self._worst(requirement, nominal)[0].margin_db - mesh_db)
-            normal_db.append(self._worst(requirement, normal)[0].margin_db - mesh_db)
-            cases.append(self._described(point, case))
-            costs_db.append(self._costs_db(requirement))
-        return Margins(
+    def _found(self, requirement: Requirement) -> _Found:
+        cases = self._cases(requirement)
+        point, case = self._worst(requirement, cases)
+        mesh_db = self._mesh_cost_db(requirement, case)
+        nominal = self._cases(requirement, nominal=True)
+        normal = [each for each in cases if each.incidence.theta_deg == self._first.theta_deg]
+        worst_db = point.margin_db - mesh_db
+        least_db = np.min([self._sweeps[each].stretched_db(requirement) for each in cases], axis=0)
+        return _Found(
             worst_db,
-            min(worst_db),
-            nominal_db,
-            cases,
-            normal_margins_db=normal_db,
-            costs_db=costs_db,
-            better_period_m=self._better_period_m(worst_db) if min(worst_db) < 0 else None,
+            self._worst(requirement, nominal)[0].margin_db - mesh_db,
+            self._worst(requirement, normal)[0].margin_db - mesh_db,
+            self._described(point, case),
+            self._costs_db(requirement),
+            least_db - least_db[len(STRETCHES) // 2] + worst_db >= 0,
         )
-
-    def _better_period_m(self, worst_db: list[float]) -> float | None:
-        """The middle of the nearest range of periods at which every case that was solved holds."""
-        holds = np.ones(len(STRETCHES), bool)
-        for requirement, margin_db in zip(self._requirements, worst_db, strict=True):
-            least_db = np.min([each.stretched_db(requirement) for each in self._sweeps.values()], 0)
-            holds &= least_db - least_db[len(STRETCHES) // 2] + margin_db >= 0
-        ranges = np.split(STRETCHES[holds], np.flatnonzero(np.diff(np.flatnonzero(holds)) > 1) + 1)
-        if not holds.any() or self._setup.period_y_m:
-            return None
-        stretch = min((each.mean() for each in ranges), key=lambda middle: abs(middle - 1))
-        return round_period(self._setup.period_m * stretch)
-
-    def _setup_of(self, case: Case) -> Setup:
-        deviations = {each.name: s for each, s in zip(self._variations, case.shares, strict=True)}
-        stack = deviated(self._setup.stack, self._criteria.tolerances, deviations)
-        return replace(self._setup, stack=stack, incidences=(case.incidence,), accuracy="standard")
 
     def _solve(self, case: Case) -> Sweep:
         if case not in self._sweeps:
-            self._sweeps[case] = sweep_of(self._design, self._setup_of(case))
+            sweeps = [self._solves.sweep(number, case) for number in self._numbers]
+            self._sweeps[case] = set_sweep(sweeps) if len(sweeps) > 1 else sweeps[0]
         return self._sweeps[case]
 
-    def _changes(self, incidence: Incidence) -> tuple[Waves, Waves]:
-        """The nominal S, and what each variation at its upper limit adds to it."""
-        nominal = self._solve(Case(incidence, self._nominal)).s
+    def _linear_model(
+        self, requirement: Requirement, incidence: Incidence
+    ) -> tuple[Waves, Waves, Callable[[Waves], Reals]]:
+        """In the band: the nominal S, what each variation at its upper limit adds to it, and the
+        margin of any such S."""
+        inside = requirement.covers(self._setup.sweep_hz)
+        nominal = self._solve(Case(incidence, self._nominal))
         alone = (tuple(shares) for shares in np.eye(len(self._variations)).tolist())
-        return nominal, np.array([self._solve(Case(incidence, each)).s for each in alone]) - nominal
+        changes = np.array([self._solve(Case(incidence, each)).s for each in alone]) - nominal.s
+        margin_db = partial(nominal.margin_db, requirement)
+        return nominal.s[..., inside, :, :], changes[..., inside, :, :], margin_db
 
     def _worst_corners(self, requirement: Requirement, at: Incidence) -> set[tuple[float, ...]]:
         """Those two in which all changes pull one way, that in which each harms the band's worst
@@ -170,18 +230,17 @@ class _Examination:
 
         A shift turns S along a circle, so by the model alone it would seem to raise a pass band.
         """
-        inside = requirement.covers(self._setup.sweep_hz)
-        nominal, changes = (array[..., inside, :, :] for array in self._changes(at))
-        base_db = requirement.margin_db(nominal)
-        effects_db = requirement.margin_db(nominal + changes) - base_db
+        nominal, changes, margin_db = self._linear_model(requirement, at)
+        base_db, flat = margin_db(nominal), changes.reshape(len(changes), -1)
+        effects_db = margin_db(nominal + changes) - base_db
         # All combinations of the strongest; any others lean the way that harms the worst point.
-        strongest = np.argsort(-abs(changes).max(axis=(1, 2, 3)))[:_MOST_COMBINED]
+        strongest = np.argsort(-abs(flat).max(axis=1))[:_MOST_COMBINED]
         leaning = np.where(effects_db[:, base_db.argmin()] > 0, -1.0, 1.0)
         corners = np.tile(leaning, (2 ** len(strongest), 1))
         corners[:, strongest] = list(product((-1, 1), repeat=len(strongest)))
-        margins_db = requirement.margin_db(nominal + np.tensordot(corners, changes, 1))
+        margins_db = margin_db(nominal + np.tensordot(corners.astype(np.float32), changes, 1))
         halves = [half.min(axis=1) for half in np.array_split(margins_db, 2, axis=1) if half.size]
-        overlaps = (changes * changes[strongest[0]].conj()).real.sum(axis=(1, 2, 3))
+        overlaps = (flat @ flat[strongest[0]].conj()).real
         aligned = np.where(overlaps < 0, -1.0, 1.0)
         worst = [aligned, -aligned, leaning, *(corners[half.argmin()] for half in halves)]
         return {tuple(shares.tolist()) for shares in worst}
@@ -194,7 +253,9 @@ class _Examination:
 
     def _threat_db(self, requirement: Requirement) -> float:
         """A dip that stays above this can't set the margin."""
-        return min(sweep.least(requirement).margin_db for sweep in self._sweeps.values())
+        return min(
+            self._sweeps[case].least(requirement).margin_db for case in self._cases(requirement)
+        )
 
     def _worst(self, requirement: Requirement, cases: Iterable[Case]) -> tuple[Point, Case]:
         sweeps = {case: self._sweeps[case] for case in cases}
@@ -211,25 +272,39 @@ class _Examination:
 
     def _mesh_cost_db(self, requirement: Requirement, case: Case) -> float:
         """The margin is that on the fine mesh, less how far it moved from the standard one."""
-        steps = sum(sheet.metal.size if sheet.is_even else np.inf for sheet in self._design)
-        is_large = steps > _LARGEST_FINE_OBLIQUE_STEPS**2
-        if case.incidence.theta_deg and (case.incidence.theta_deg <= _LIKE_NORMAL_DEG or is_large):
-            case = replace(case, incidence=NORMAL)
         points_hz = self._setup.sweep_hz[requirement.covers(self._setup.sweep_hz)]
-        setup = self._setup_of(case).stating(frequency_hz=points_hz, accuracy="fine")
-        response = solve_designs([self._design], setup)
-        assert response.standard_s is not None
-        fine_db = requirement.margin_db(response.s).min()
-        return float(2 * max(requirement.margin_db(response.standard_s).min() - fine_db, 0))
+        setup = self._solves.setup_of(replace(case, incidence=self._refined_at(case.incidence)))
+        standard = setup.stating(frequency_hz=points_hz)
+        fine = standard.stating(accuracy="fine")
+        coarse_s, fine_s = [], []
+        for design in self._designs:
+            response = solve_designs([design], fine)
+            assert response.standard_s is not None
+            coarse_s.append(with_lobes(response.standard_s[0], design, standard, [requirement]))
+            fine_s.append(with_lobes(response.s[0], design, fine, [requirement]))
+        standard_db, fine_db = (
+            requirement.margin_db(
+                as_set(s) if requirement.is_of_set else s[0], View.of(setup)
+            ).min()
+            for s in (coarse_s, fine_s)
+        )
+        return float(2 * max(standard_db - fine_db, 0))
+
+    def _refined_at(self, incidence: Incidence) -> Incidence:
+        """The normal stands in where it can, if the surface is ever lit from there."""
+        steps = sum(sheet.metal.size if sheet.is_even else np.inf for sheet in self._designs[0])
+        is_large = steps > _LARGEST_FINE_OBLIQUE_STEPS**2
+        if self._first.theta_deg or not (incidence.theta_deg <= _LIKE_NORMAL_DEG or is_large):
+            return incidence
+        return incidence.replace(theta_deg=0.0) if self._criteria.planes_deg else NORMAL
 
     def _costs_db(self, requirement: Requirement) -> dict[str, float]:
-        """What each tolerance alone takes from the margin at the normal, by the linear model."""
+        """What each tolerance alone takes from the margin at the least angle, to first order."""
         if not self._variations:
             return {}
-        inside = requirement.covers(self._setup.sweep_hz)
-        nominal, changes = (array[..., inside, :, :] for array in self._changes(NORMAL))
-        either_way = requirement.margin_db(np.array([nominal + changes, nominal - changes]))
-        costs_db = requirement.margin_db(nominal).min() - either_way.min(axis=(0, 2))
+        nominal, changes, margin_db = self._linear_model(requirement, self._first)
+        either_way = margin_db(np.array([nominal + changes, nominal - changes]))
+        costs_db = margin_db(nominal).min() - either_way.min(axis=(0, 2))
         names = (each.name for each in self._variations)
         return dict(zip(names, np.maximum(costs_db, 0).tolist(), strict=True))
 
@@ -237,9 +312,7 @@ class _Examination:
         shares = zip(self._variations, case.shares, strict=True)
         deviations = {each.name: share for each, share in shares if share}
         angle = case.incidence.theta_deg, case.incidence.phi_deg
-        return WorstCase(
-            point.frequency_hz, *angle, ("TE", "TM", "TE")[point.polarisation], deviations
-        )
+        return WorstCase(point.frequency_hz, *angle, point.part, deviations)
 
 
 def _crossings(
@@ -270,12 +343,3 @@ def _between(first: Case, second: Case, share: float) -> Case:
     theta_deg, *shares = (ends[0] + share * (ends[1] - ends[0])).round(2).tolist()
     phi_deg = first.incidence.phi_deg or second.incidence.phi_deg
     return Case(Incidence(theta_deg, phi_deg), tuple(shares))
-
-
-def _planes_deg(symmetry: Symmetry) -> tuple[float, ...]:
-    """Every 45° of the range that the design's mirror planes don't repeat."""
-    in_x, in_y, is_square = symmetry
-    if is_square:
-        return SQUARE_PLANES_DEG
-    first, last = (0 if in_y or not in_x else -90), (90 if in_x else 180 if in_y else 315)
-    return tuple(map(float, range(first, last + 1, 45)))

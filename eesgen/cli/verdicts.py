@@ -30,8 +30,7 @@ def print_verdict(batch: Batch) -> None:
     strays = [f"{one.name} ±{one.tolerance}" for one in variations(stack, criteria.tolerances)]
     if len(stack.sheets) > 1 and criteria.tolerances.registration_m:
         strays.append(f"registration ±{format_length(criteria.tolerances.registration_m)}")
-    theta_deg = criteria.max_theta_deg
-    angles = f"at any angle up to {theta_deg:g} deg" if theta_deg else "at normal incidence"
+    angles = criteria.angles_in_words
     print(f"\nProcess {criteria.process}: {stack}, corners {batch.corners}.")
     if strays:
         _say(f"Margins are in dB, {angles}, and at the worst of: {', '.join(strays)}.")

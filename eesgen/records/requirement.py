@@ -21,6 +21,7 @@ LEAST_DB, MOST_DB = 0.01, 80
 MAX_STATES = 16
 DEGREES_PER_DB = 10
 USUAL_CIRCULAR_LOSS_DB = 1.0
+IN_AXIAL_RATIO, IN_LOSS = ", in axial ratio", ", in loss"
 
 _SIZE = r"\d+[.,]?\d*|\.\d+"
 _SIGN = r"[+\-\N{MINUS SIGN}]?"
@@ -76,7 +77,7 @@ QUANTITIES: Mapping[str, Quantity] = {
 }
 
 _ROWS = {"stop": quantities.BACK, "match": quantities.FRONT, "absorb": quantities.BOTH}
-_LIMITS = ("limit_db", "axial_ratio_db", "phase_deg", "within_deg", "states")
+_LIMITS = ("limit_db", "axial_ratio_db", "phase_deg", "states", "within_deg")
 
 
 class Requirement(Record, frozen=True, omit_defaults=True):
@@ -117,21 +118,11 @@ class Requirement(Record, frozen=True, omit_defaults=True):
                 raise BadInput(f"A requirement of the kind {self.kind!r} takes no {name}.")
 
     def _range_of(self, name: str) -> tuple[str, float, float, float]:
-        if name == "within_deg" and self.is_of_set:
-            check_range(*self._range_of("states"))
-            # Beyond half a step, two states could change places.
-            most_deg = min(180 / self.states, 45)
-            return (
-                f"The tolerance in degrees of {self.states} states",
-                self.within_deg,
-                0.1,
-                most_deg,
-            )
         what, least, most = {
             "limit_db": ("The loss in dB", LEAST_DB, MOST_DB),
             "axial_ratio_db": ("The axial ratio in dB", LEAST_DB, MOST_AXIAL_RATIO_DB),
             "phase_deg": ("The phase in degrees", -360, 360),
-            "within_deg": ("The tolerance in degrees", 0.1, 179),
+            "within_deg": ("The tolerance in degrees", 0.1, self.most_within_deg),
             "states": ("The number of cells", 2, MAX_STATES),
         }[name]
         return f"{what} of --{self.kind}", getattr(self, name), least, most
@@ -186,6 +177,11 @@ class Requirement(Record, frozen=True, omit_defaults=True):
         return self.kind in ("phase", "states")
 
     @property
+    def most_within_deg(self) -> float:
+        """Beyond half a step, two states could change places."""
+        return min(180 / self.states, 45) if self.states else 179
+
+    @property
     def needs_view(self) -> bool:
         """Whether it is of "the wave": reflected over a ground plane, and else transmitted."""
         return self.is_of_phase or self.kind in ("convert", "circular")
@@ -218,8 +214,8 @@ class Requirement(Record, frozen=True, omit_defaults=True):
             return self._margins_of(self.powers(s, view))
         ratios, powers = quantities.circular_waves(s, view, self.polarisation)
         return [
-            *((f"{name}, in axial ratio", self.axial_ratio_db - db) for name, db in ratios),
-            *((f"{name}, in loss", margin) for name, margin in self._margins_of(powers)),
+            *((name + IN_AXIAL_RATIO, self.axial_ratio_db - db) for name, db in ratios),
+            *((name + IN_LOSS, margin) for name, margin in self._margins_of(powers)),
         ]
 
     def powers(self, s: Waves, view: View) -> Parts:

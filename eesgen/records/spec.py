@@ -18,7 +18,6 @@ from eesgen.units import format_frequency
 __all__ = ["QUANTITIES", "Reals", "Requirement", "Spec", "SpecOptions", "View", "Waves"]
 
 MAX_BANDS = 8
-SYMMETRIES = ("square", "mirrors", "none")
 
 # A wave that is this far down counts as stopped.
 _STOPPED_DB = 10

@@ -5,12 +5,13 @@ import math
 import numpy as np
 from msgspec import field
 
+from eesgen.cells.space import SYMMETRIES
 from eesgen.errors import BadInput, choose
 from eesgen.record import Record
 from eesgen.records.process import Manufacture, Tolerances
 from eesgen.records.quantities import HANDS, LINEAR
 from eesgen.records.reports import Summary
-from eesgen.records.spec import SYMMETRIES, Requirement, Spec
+from eesgen.records.spec import Requirement, Spec
 from eesgen.records.stack import NORMAL, Incidence, Stack
 
 THETA_STEP_DEG = 10
@@ -128,7 +129,7 @@ class Margins(Summary, frozen=True):
 
     `lobe_free_deg` is the angle up to which no grating lobe enters the spec, and `faults` are the
     rules of manufacture that the design breaks, or why it has no margins. `normal_margins_db` are
-    the worst at normal incidence, where each tolerance alone has the `costs_db`. A stack's worst
+    the worst at the least angle, where each tolerance alone has the `costs_db`. A stack's worst
     margins have paid the `registration_costs_db`. A design that misses
     would, by an estimate, be met at any `better_period_m`.
     """

@@ -90,7 +90,7 @@ def test_the_default_process_follows_the_sheet_and_the_band(options, process, ma
         ({"substrate": "none"}, "loose metal, which nothing holds"),
         ({"min_feature": "2mm"}, "under the --min-feature"),
         ({"max_fill": 0.05}, "over the --max-fill"),
-        ({"stopbands": "61GHz:0.01dB"}, "grating lobe"),
+        ({"min_fill": 0.5}, "under the --min-fill"),
         ({"etch_tolerance": "0.9mm"}, "etch"),
     ],
     ids=str,
@@ -163,3 +163,64 @@ def test_a_drawing_is_judged_as_the_steps_that_settled_and_says_so():
     setup = batch.setup.stating(accuracy="standard")
     assert batch.names == eesgen.simulate("ring.dxf", setup=setup).names
     assert "moved no edge by more than" in batch.verdict.outcome.advice[0]
+
+
+def patch(side, of=16):
+    return np.pad(np.ones((side, side), int), (of - side) // 2)
+
+
+REFLECTARRAY = {"layers": ["sheet", "RO4003C:0.813mm", "ground"], "period": "4mm", "workers": 1}
+
+
+def test_a_set_is_put_in_order_of_phase_and_shares_its_margin():
+    cells = np.array([patch(2), patch(8), patch(14), patch(10)])
+    batch = checked(cells, **REFLECTARRAY, **IDEAL, states="28GHz:4:45deg", reflect="28GHz:1dB")
+    assert [int(cell.sum()) for cell in batch.patterns] == [4, 196, 100, 64]
+    assert "they were 0, 2, 3, 1" in " ".join(batch.verdict.outcome.advice)
+    waves = batch.s[:, batch.frequency_hz == 28e9, 0, 0][:, 0] * (-1j) ** np.arange(4)
+    error_deg = np.ptp(np.angle(waves / waves[0], deg=True)) / 2
+    found = np.array([margins_of(batch, row).band_margins_db for row in range(4)])
+    assert found[:, 0] == pytest.approx((45 - error_deg) / 10, abs=0.1)
+    assert np.ptp(found[:, 0]) == 0 < np.ptp(found[:, 1])
+
+
+def test_a_set_has_its_number_of_designs_on_one_period():
+    with pytest.raises(eesgen.BadInput, match="--select"):
+        eesgen.check([patch(2)], **REFLECTARRAY, states="28GHz:2:20deg")
+
+
+def test_power_in_grating_lobes_is_not_absorbed():
+    """The patches scatter most of the wave away from the specular direction."""
+    given = {"layers": ["sheet", "3,0.001:1mm", "ground"], "period": "10mm", "workers": 1} | IDEAL
+    batch = checked(patch(10), **given, absorb="38GHz:1dB")
+    assert abs(batch.s[0, batch.frequency_hz == 38e9, 0, 0]) < 0.85
+    assert batch.column("margin_db") == pytest.approx(-1, abs=0.1)
+    assert not margins_of(batch).faults
+
+
+STRIPS = np.tile([1, 1, 0, 0], (4, 1))
+
+
+def test_te_and_tm_name_the_field_of_a_wire_grid_throughout_the_cone():
+    given = {"period": "1mm", "substrate": "polyimide:25um", "process": "ideal", "workers": 1}
+    polariser = eesgen.check(STRIPS, **given, stopbands="10GHz:20dB:TE", passbands="10GHz:1dB:TM")
+    assert margins_of(polariser).is_met
+    both = margins_of(checked(STRIPS, **given, stopbands="10GHz:20dB"))
+    assert both.band_margins_db[0] == pytest.approx(-20, abs=0.1)
+
+
+def test_a_brewster_window_is_judged_only_at_its_angles():
+    given = {"period": "3mm", "substrate": "3:4mm", "process": "ideal", "match": "10GHz:20dB:TM"}
+    bare = np.zeros((4, 4), int)
+    tilted = eesgen.check(bare, **given, theta="58-62", workers=1)
+    assert {each.theta_deg for each in tilted.setup.incidences} == {58, 62}
+    assert eesgen.check(tilted, workers=1).verdict.criteria == tilted.verdict.criteria
+    assert not margins_of(checked(tilted, max_theta=62, workers=1)).is_met
+
+
+def test_strips_a_quarter_wave_over_a_ground_convert_in_every_plane():
+    given = {"layers": ["sheet", "air:7.5mm", "ground"], "period": "1mm", "process": "ideal"}
+    batch = eesgen.check(STRIPS, **given, convert="10GHz:0.1dB", workers=1)
+    assert [each.phi_deg for each in batch.setup.incidences] == [0, 0, 45, 90]
+    assert not margins_of(checked(STRIPS, **given, convert="15GHz:0.1dB", workers=1)).is_met
+    assert margins_of(checked(STRIPS, **given, circular="5GHz:1dB", workers=1)).is_met

@@ -31,7 +31,7 @@ def margins_if(monkeypatch, requirement, s21, tolerances=None, max_theta=0, fine
     criteria = Criteria(
         (requirement,), max_theta, (), Manufacture(), tolerances or Tolerances(0, 0)
     )
-    return worst_case.worst_margins(PATCH, SETUP, criteria)
+    return worst_case.worst_margins([PATCH], SETUP, criteria)[0]
 
 
 def notch(hz, centre_hz, width=0.002):
