@@ -68,10 +68,13 @@ class MappedPanel:
     def remarks(self) -> Iterator[str]:
         grid = self.placement.grid
         yield (
-            f"The panel has {grid.shape[1]} × {grid.shape[0]} cells, of which "
-            f"{np.count_nonzero(grid == BARE):,} are bare. Each design was solved only among its "
+            f"The panel has {grid.shape[1]} × {grid.shape[0]} cells, "
+            f"{np.count_nonzero(grid == BARE):,} of them bare. Each design was solved only among its "
             "like, so unlike neighbours shift its response."
         )
+        for side, lines in (("row", grid == BARE), ("column", grid.T == BARE)):
+            if lines[-1].all() and not lines[0].all():
+                yield f"The map's last {side} is all bare. If stray commas made it, delete them."
         yield from self.placement.remarks
         if self._contacts:
             done = "filled" if self.batch.corners == "joined" else "cut"

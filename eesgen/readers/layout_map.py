@@ -42,6 +42,9 @@ def read_map(source: Path | Entries) -> Entries:
         written = [number for number, line in enumerate(lines) if line.strip(" ")]
         lines = lines[written[0] : written[-1] + 1] if written else []
         separator = separator_of(lines[0]) if lines else None
+        # Python's csv module on Windows puts a blank line after every row.
+        if separator and not any(lines[1::2]):
+            lines = lines[::2]
         return _checked([split_fields(line, separator) or [""] for line in lines[: MAX_SIDE + 1]])
 
 
@@ -49,6 +52,10 @@ def _checked(rows: list[list[str]]) -> Entries:
     if max([len(rows), *map(len, rows)]) > MAX_SIDE:
         raise BadInput(f"A map has at most {MAX_SIDE:,} rows and columns. Split the panel.")
     for number, row in enumerate(rows):
+        if len(row) == 1 < len(rows[0]) and not row[0].strip():
+            raise BadInput(
+                f"Row {number + 1} of the map is a blank line. Delete it, or add commas."
+            )
         if len(row) != len(rows[0]):
             raise BadInput(
                 f"Row {number + 1} of the map has {len(row)} entries, and row 1 has "

@@ -68,7 +68,7 @@ def test_fab_has_the_panel_within_its_border(run):
     stacks().with_physics(Structure(**BUILT, corners="open")).save("set.h5")
     Path("map.csv").write_text("0,1,2,\n2,2,0,1\n,1,1,0\n")
     finished = run("export set.h5 --format fab --layout map.csv -o out")
-    assert "a panel of 3 designs" in finished.out and "2 are bare" in finished.out
+    assert "a panel of 3 designs" in finished.out and "2 of them bare" in finished.out
     zipfile.ZipFile("out/panel.zip").extractall()
     for sheet, name in enumerate(["panel.gtl", "panel.gbl"]):
         shapes = klayout_shapes(klayout_gerber(name), lambda layer: True)
@@ -172,6 +172,10 @@ def test_the_finest_feature_of_stretched_cells_is_that_of_the_whole_panel(seed):
     assert min([own_m, *found_m]) == pytest.approx(min(own_m, finest_m), abs=2e-9)
 
 
+def test_a_bare_side_that_may_be_a_slip_is_named():
+    assert "last column is all bare" in panel_of(bar(0.2, 0.5), layout=[[0, None]]).remarks[-1]
+
+
 def test_names_and_numbers_make_the_same_panel():
     batch = Batch.from_codes([0x1A2B, 0x42, 0x5AB3], 9)
     maps = [[2, 0]], [["9:0x5ab3", "9_0X1A2B"]], [["#2", "0.0"]], np.array([[2.0, 0]])
@@ -183,6 +187,7 @@ def test_names_and_numbers_make_the_same_panel():
     "text",
     [
         "0,,2\n,,\n1,1,\n",
+        "0,,2\r\r\n,,\r\r\n1,1,\r\r\n",
         "\ufeffsep=;\r\n0;;2\r\n;;\r\n1;1;\r\n\r\n",
         "# A comment\n\n0\t\t2\n\t\t\n1\t1\t\n",
         '"0", ,"2"\n"","",""\n1, 1,NaN',
@@ -203,6 +208,7 @@ def test_maps_as_people_save_them(text):
         ("0,#N/A", "", "'#N/A'"),
         ("0,9:0x77", "", "has no design 9:0x77"),
         ("0,1\n1", "", "Row 2 of the map has 1 entries"),
+        ("0,1\n\n1,1\n0,0", "", "Row 2 of the map is a blank line"),
         (",\n,", "", "empty"),
         (",0,1\n0,1,1\n1,0,0", "", "headings"),
         ("0," * 1001, "", "at most 1,000"),
