@@ -1,6 +1,7 @@
 """The drawing formats. Each loads its library on first use."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -24,10 +25,11 @@ class Drawing:
     longest_m: float = MAX_PANEL_M
     has_arrays: bool = True
 
-    @property
-    def writer(self) -> Callable[[Path, "Panel"], None]:
-        module = import_module(f"eesgen.artwork.{self.name}")
-        return getattr(module, f"write_{self.name}")  # type: ignore[no-any-return]
+    def writer(self) -> AbstractContextManager[Callable[[Path, "Panel"], None]]:
+        """For one export. A format that keeps something between its files has a context."""
+        module = vars(import_module(f"eesgen.artwork.{self.name}"))
+        context = module.get(f"{self.name}_writer")
+        return context() if context else nullcontext(module[f"write_{self.name}"])
 
 
 DRAWINGS = {

@@ -267,11 +267,11 @@ class Export:
             yield Panel.of(one.name, one.metal, one.setup, self.layout, str(one.standing))
 
     def _write_drawings(self, folder: Path, drawing: Drawing) -> None:
-        write = drawing.writer
-        for panel in self._panels():
-            parts = {"": panel} if drawing.has_arrays else panel.sheet_by_sheet()
-            for ending, part in parts.items():
-                write(folder / (file_stem(panel.name) + ending + drawing.suffix), part)
+        with drawing.writer() as write:
+            for panel in self._panels():
+                parts = {"": panel} if drawing.has_arrays else panel.sheet_by_sheet()
+                for ending, part in parts.items():
+                    write(folder / (file_stem(panel.name) + ending + drawing.suffix), part)
 
     def _write_orders(self, folder: Path) -> None:
         from eesgen.exports.fab import write_fab

@@ -69,8 +69,8 @@ class MappedPanel:
         grid = self.placement.grid
         yield (
             f"The panel has {grid.shape[1]} × {grid.shape[0]} cells, "
-            f"{np.count_nonzero(grid == BARE):,} of them bare. Each design was solved only among its "
-            "like, so unlike neighbours shift its response."
+            f"{np.count_nonzero(grid == BARE):,} of them bare. Each design was solved only among "
+            "its like, so unlike neighbours shift its response."
         )
         for side, lines in (("row", grid == BARE), ("column", grid.T == BARE)):
             if lines[-1].all() and not lines[0].all():

@@ -87,6 +87,8 @@ def test_dxf_in_klayout(drawn):
     (handle_seed,) = re.findall(r"\$HANDSEED\s+5\s+(\w+)", path.read_text())
     handles = (entity.dxf.handle for block in document.blocks for entity in block)
     assert all(int(handle, 16) < int(handle_seed, 16) for handle in handles)
+    assert len(set(numbers := re.findall(r"\n  5\n(\w+)\n", path.read_text()))) == len(numbers)
+    assert b"\r" not in path.read_bytes()
     assert document.units == ezdxf.units.MM
     options = db.LoadLayoutOptions()
     # Mode 2 fills every closed polyline, as the importers of field solvers do.
