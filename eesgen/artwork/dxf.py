@@ -67,15 +67,14 @@ class _Document:
         self._hatch.dxf.hatch_style = const.HATCH_STYLE_NESTED
         for entity in (self._polyline, self._border, self._hatch):
             model.unlink_entity(entity)
+            entity.dxf.owner = model.layout_key
 
     def save_empty(self, path: Path) -> None:
         self._drawing.entitydb.handles.reset(f"{_LAST_HANDLE:X}")
         self._drawing.saveas(path)
 
     def stream(self, path: Path, panel: Panel, template: iterdxf.IterDXF) -> None:
-        owner, handles = self._drawing.modelspace().layout_key, count(_FIRST_HANDLE)
-        for entity in (self._polyline, self._border, self._hatch):
-            entity.dxf.owner = owner
+        handles = count(_FIRST_HANDLE)
         with closing(template.export(path)) as file:
             for entity in chain(self._metal(panel), [self._outline(panel)]):
                 entity.dxf.handle = f"{next(handles):X}"
