@@ -53,7 +53,17 @@ np.save("asymmetric.npy", pixels[:, :12, :12])
 np.save("one-mirror.npy", np.dstack([pixels[:, :12, :6], pixels[:, :12, 5::-1]]))
 np.save("mask24.npy", pixels[0])
 np.save("mask48.npy", np.pad(pixels[0], (0, 24), "symmetric"))
+for side in (32, 100):
+    rows = np.random.default_rng(12).integers(4, size=(side, side))
+    np.savetxt(f"map{side}.csv", rows, "%d", ",")
 """
+JOB = """
+stop = "17-18GHz:15dB"
+pass = "26-27GHz:2dB"
+substrate = "RO4350B:0.254mm"
+seed = 1
+"""
+PANEL = "--period 4.5mm --substrate FR4:0.8mm"
 STACK = "--period 3.9mm --substrate RO4350B:0.254mm --freq 5-45GHz"
 SPEC = "--stop 17-18GHz:15dB --pass 26-27GHz:2dB --substrate RO4350B:0.254mm --seed 1"
 README_SPEC = (
@@ -116,16 +126,21 @@ CASES = [
     "export curves.h5 --format touchstone",
     "export ten.h5 --format fab --select 0 --tile 40x40 --period 3.9mm --substrate FR4:0.8mm",
     "export ten19.h5 --format gds --period 3.9mm --select 0 --tile 50x50 --flat",
+    f"export ten.h5 --format fab --layout map32.csv {PANEL}",
+    f"export ten.h5 --format fab --layout map100.csv {PANEL}",
+    f"export ten.h5 --format dxf --layout map100.csv {PANEL}",
     "export million.h5 --format dxf --period 3.9mm --select 5,999990-999999",
     "attach thousand.h5 --labels labels.csv",
     "attach thousand.h5 --results results",
     f"design {README_SPEC} --seed 1",
     f"design {README_SPEC} --seed 1 --size 19",
     f"design {SPEC}",
+    "design job.toml",
     f"design {SPEC} --max-theta 30",
     f"design {SPEC} --process ideal --max-theta 0",
     f"check 9:0x4dd3 --period 5.02mm {README_SPEC}",
     f"check ten.h5 --period 5.02mm {README_SPEC}",
+    "check ten.h5 job.toml --period 5.02mm",
     "train --steps 1000",
     "train",
     "compare --data ring --method gan --method vargan --seeds 1 --steps 200",
@@ -175,6 +190,7 @@ if __name__ == "__main__":
         os.chdir(folder)
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"
         python("-c", MASKS)
+        Path("job.toml").write_text(JOB)
         print("| case | process, s | function, s | peak MB |\n|---|---|---|---|")
         for name, words in {
             "importing numpy, onnxruntime, h5py, click": ["import numpy, onnxruntime, h5py, click"],

@@ -1,6 +1,6 @@
 """Time `export` in each format, beside short scripts on the usual libraries.
 
-    python benchmarks/export.py [batches] [panels] [flat_panels] [peers] [design_rules]
+    python benchmarks/export.py [batches] [panels] [flat_panels] [maps] [peers] [design_rules]
 
 Times are CPU seconds. Needs the `dev` extra; the Gerber peer also needs gerber-writer.
 """
@@ -84,6 +84,13 @@ def flat_panels(_):
     for kind in ("dxf", "gds", "gerber", "svg"):
         runs = (function_seconds(cell, kind, tile="100x100", flat=True) for cell in (islands, mesh))
         print(kind, *(f"{taken:.1f}" for taken, _ in runs), sep=" | ", flush=True)
+
+
+def maps(_):
+    print("100×100 map of four 9×9 designs | s")
+    batch, layout = designs(4, 9), np.random.default_rng(0).integers(4, size=(100, 100))
+    for kind in (*DRAWINGS, "fab"):
+        print(kind, f"{function_seconds(batch, kind, layout=layout)[0]:.1f}", sep=" | ", flush=True)
 
 
 def runs_of(metal):
@@ -207,7 +214,9 @@ def design_rules(_):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (batches, panels, flat_panels, peers, design_rules)}
+    parts = {
+        part.__name__: part for part in (batches, panels, flat_panels, maps, peers, design_rules)
+    }
     for name in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as scratch:
             parts[name](Path(scratch))

@@ -281,7 +281,7 @@ def _relative(source: object, folder: Path) -> str | None:
     if isinstance(source, Batch):
         return None
     file = source if isinstance(source, str | os.PathLike) else getattr(source, "path", None)
-    if file is None or not Path(file).exists():
+    if file is None or not os.path.exists(file):  # noqa: PTH110, as a code may be long
         return None if file is None else str(file)
     whole = Path(file).absolute().parent.resolve() / Path(file).name
     # On Windows, no relative path leads to another drive.

@@ -35,7 +35,8 @@ DESIGNS = Batch.from_codes([0x1A2B, 0x42, 0x5AB3], 9)
 SLOW_SECONDS = 1
 
 # A regular expression gives the fuzzer no coverage to follow, so it is told the words.
-WORDS = """nan inf -0 1e999 1e-999 1e308 99999999999999999999 0x 1_0 ² ٣ − – ± +- ° µm Ω … # % ; | / \\
+WORDS = """nan inf -0 1e999 1e-999 1e308 99999999999999999999 0x 1_0 ² ٣ − – ± +- ° µm Ω
+… # % ; | / \\
 " ' [ ] { } = ~ : , . x to deg dB GHz MHz mm um mil ohm sheet film ground none copper pec foam glass
 FR4 TE TM RHCP LHCP json: true 9:0x1a2b 9:h0123456789abcdef code row S21 S11 Freq mag phase re im
 dB(S(1,1)) theta phi array( ]) sep=;"""
@@ -44,13 +45,14 @@ QUANTITIES = """period=4.5mm|period=10x12 mil|etch=-15um|theta=0-60:5|phi=0,45|f
 freq=2,45GHz|points=11|pixels=8x5|select=0-1,2|tile=20x10|planes=6mm,-2mm|phases_at=28GHz:TM
 border=0|holes=1/8in|sheet_resistance=50|drawing_layer=A+B"""
 LAYERS = """layers=sheet:copper:35um\nlayers=RO4003C:0.203mm\nlayers=sheet:50ohm/sq\nlayers=air:1mm
-layers=film:377ohm\nlayers=3.55,0.0027:8mil\nlayers=ground|substrate=glass (6.2,0.01):4mm\nmetal=1.5e6:8um
-layers=sheet:20-300ohm\nlayers=foam:3-8mm\nlayers=RO4003C:0.203/0.508mm\nlayers=ground|period=8-14mm"""
+layers=film:377ohm\nlayers=3.55,0.0027:8mil\nlayers=ground|substrate=glass (6.2,0.01):4mm
+metal=1.5e6:8um|process=print\nsheet_resistance=5|layers=sheet:20-300ohm
+layers=foam:3-8mm\nlayers=RO4003C:0.203/0.508mm\nlayers=ground|period=8-14mm"""
 SPECS = """stopbands=27.5-28.5GHz:20dB:TE\npassbands=37GHz:-1,5dB|match=9-11GHz:15dB:RHCP
 phase=5.7-5.9GHz:0+-90deg|convert=8-18GHz:0.5dB|circular=20-30GHz:3dB:1dB|theta=40-50\nabsorb=1GHz:9dB
 states=27.5-28.5GHz:4:15deg|reflect=1-2GHz:1dB\nmin_fill=0.9\nmax_theta=30"""
-JOBS = """stop = ["28GHz:20dB"]\nlayer = ["sheet", "FR4:1mm"]\nn = 2\nislands = false\nmax-theta = 1.5
-known = 'a\\b.h5'\nmodel = "~/m.onnx"\noutput = "o.h5"|period = 8mm|[a]\nb = 1|select = [0, 1]
+JOBS = """stop = ["28GHz:20dB"]\nlayer = ["sheet", "FR4:1mm"]\nn = 2\nislands = false
+max-theta = 1.5\nknown = 'a\\b.h5'\nmodel = "~/m.onnx"\noutput = "o.h5"|period = 8mm|[a]\nb = 1|select = [0, 1]
 metal = 'json:{"conductivity_s_m": 1e6, "thickness_m": 1e-6}'|designs = "9:0x1"\npixels = [8, 5]"""
 MAPS = '0,1,\n#2,9:0x42,nan|sep=;\n1,5;90°\n-45 deg;"0"|# note\n0 1\n2 1|,0,1\n0,1,1\n1,0,0'
 

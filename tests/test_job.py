@@ -185,6 +185,12 @@ def test_spelling_out_the_defaults_changes_nothing(given, stored):
     assert {"process", "min-feature", "max-theta", "etch-tolerance"} <= tomllib.loads(text).keys()
 
 
+def test_a_code_too_long_for_a_files_name_is_kept():
+    code = "31n:0x" + "1" * 260
+    text = Job("check", request_of(f'designs = "{code}"', CheckRequest)).toml(Path())
+    assert tomllib.loads(text)["designs"] == [code]
+
+
 def test_what_was_in_memory_is_named():
     job = Job("check", CheckRequest(designs=np.eye(3), stopbands="1GHz:9dB"))
     assert "# Give `designs` again" in job.toml(Path())

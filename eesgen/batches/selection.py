@@ -77,7 +77,8 @@ def rows_named(batch: Batch, names: Iterable[str]) -> dict[str, list[int]]:
         held = enumerate(name for chunk in batch.only_cells().chunks() for name in chunk.names)
     else:
         codes, space = batch.codes, CellSpace.octant(batch.size)
-        sought = [int(name.partition(":")[2], 16) for name in wanted if "x" in name]
+        numbers = (int(name.partition(":")[2], 16) for name in wanted if "x" in name)
+        sought = [number for number in numbers if number < 2**64]
         rows = np.flatnonzero(np.isin(codes, np.array(sought, np.uint64))).tolist()
         held = ((row, space.name(codes[row])) for row in rows)
     found: dict[str, list[int]] = {}

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import eesgen
+from eesgen.artwork.formats import DRAWINGS
 from eesgen.cli.main import COMMANDS
 from eesgen.exports.request import FORMATS
 from eesgen.files import MODELS
@@ -21,12 +22,28 @@ WRITING = {
     "simulate": "simulate given.h5 --points 99 -o out.h5",
     "design": f"design {SPEC} --size 5 -n 1 --budget 16 --workers 1 -o out.h5",
     "check": f"check given.h5 {SPEC} --select 0 --workers 1 -o out.h5",
+    "design by a job": "design job.toml -o out.h5",
+    "check by a job": "check given.h5 job.toml --select 0 -o out.h5",
     "attach": "attach given.h5 --labels labels.csv -o out.h5",
     "show": "show given.h5 -o out.png",
     "train": f"train {TINY} -o out",
     "compare": f"compare {TINY} --method gan --seeds 1 -o out",
 }
 EXPORTS = {kind: f"export given.h5 --format {kind} -o out" for kind in FORMATS}
+EXPORTS |= {
+    f"{kind} panel": f"export given.h5 --format {kind} --layout map.csv -o out"
+    for kind in (*DRAWINGS, "fab")
+}
+JOB = """
+stop = "5GHz:0.01dB"
+substrate = "FR4:1mm"
+process = "ideal"
+max-theta = 0
+size = 5
+n = 1
+budget = 16
+workers = 1
+"""
 PROGRAM = """
 import json, sys
 from eesgen.cli.main import main
@@ -48,6 +65,8 @@ def given(empty_folder):
     board = {"period": "4mm", "substrate": "FR4:0.5mm", "freq": "10-20GHz", "points": 20}
     eesgen.simulate(cells, **board, workers=1, output="given.h5")
     Path("labels.csv").write_text(f"13:{cells.codes[0]:#x},good")
+    Path("job.toml").write_text(JOB)
+    Path("map.csv").write_text("0,1,\n1,0,1\n")
 
 
 def run_all(program, commands, **options):
@@ -93,6 +112,7 @@ def test_a_full_disk_gets_a_message_and_damages_nothing(room_bytes):
     Path("out").mkdir()
     for name in (
         "out.h5",
+        "out-job.toml",
         "out-plot.png",
         "out-report.html",
         "out.png",
@@ -110,7 +130,7 @@ def test_a_full_disk_gets_a_message_and_damages_nothing(room_bytes):
     assert contents() == before
 
 
-@pytest.mark.parametrize("command", [*WRITING, "gds"])
+@pytest.mark.parametrize("command", [*WRITING, "gds", "fab panel"])
 def test_a_second_run_on_one_output_is_refused_or_kept_beside_it(command, run, monkeypatch):
     words = (WRITING | EXPORTS)[command]
     output, inner = Path(words.split()[-1]), []
@@ -123,7 +143,7 @@ def test_a_second_run_on_one_output_is_refused_or_kept_beside_it(command, run, m
 
     monkeypatch.setattr("eesgen.files._scratch_name", interrupted_by_a_second_run)
     outer = run(words)
-    if command in ("simulate", "design", "check", "train", "compare"):
+    if words.split()[0] in ("simulate", "design", "check", "train", "compare"):
         assert (outer.status, inner[0].status) == (0, 2)
         assert "Another run is writing" in inner[0].err
     else:

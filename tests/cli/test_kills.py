@@ -15,6 +15,8 @@ import eesgen
 LONG_COMMANDS = {
     "sample": "--size 19 -n 50000000",
     "design": "--size 19 --stop 5-45GHz:60dB --period 3mm --budget 100000",
+    "design by a job": "long.toml",
+    "export of a panel": "cells.h5 --format dxf --layout map.csv",
 }
 # Says when the imports are over, after which a signal is the command's to handle.
 PROGRAM = """
@@ -31,8 +33,16 @@ sys.exit(main())
     "stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda s: s.name
 )
 def test_stopped_command_changes_nothing(command, stop):
-    Path("mine.h5").write_text("precious")
-    words = [command, *LONG_COMMANDS[command].split(), "-o", "mine.h5", "--force"]
+    program = command.split()[0]
+    precious = Path("mine.h5/panel.dxf" if program == "export" else "mine.h5")
+    precious.parent.mkdir(exist_ok=True)
+    precious.write_text("precious")
+    job = 'size = 19\nstop = "5-45GHz:60dB"\nperiod = "3mm"\nbudget = 100000'
+    Path("long.toml").write_text(job)
+    np.savetxt("map.csv", np.indices((100, 100)).prod(axis=0) % 3, "%d", ",")
+    eesgen.sample(model="uniform", n=3, seed=0, period="4.5mm", output="cells.h5")
+    before = set(Path().rglob("*"))
+    words = [program, *LONG_COMMANDS[command].split(), "-o", "mine.h5", "--force"]
     with subprocess.Popen(
         [sys.executable, "-c", PROGRAM, *words],
         stdout=subprocess.PIPE,
@@ -47,13 +57,13 @@ def test_stopped_command_changes_nothing(command, stop):
             _, errors = process.communicate(timeout=60)
         finally:
             process.kill()
-    work_to_resume = {Path("mine.h5.partial")} if command == "design" else set()
-    visible = set(Path().glob("[!.]*")) - work_to_resume
-    assert [path.read_text() for path in visible] == ["precious"]
+    work_to_resume = {Path("mine.h5.partial")} if program == "design" else set()
+    visible = {*Path().glob("[!.]*"), *Path().glob("mine.h5/[!.]*")} - work_to_resume
+    assert (visible, precious.read_text()) == (before, "precious")
     if stop == signal.SIGKILL:
         assert process.returncode == -stop
     else:
-        assert (process.returncode, len(list(Path().iterdir()))) == (130, 1)
+        assert (process.returncode, set(Path().rglob("*"))) == (130, before)
         assert errors == "eesgen: Interrupted. No existing file was changed.\n"
 
 
@@ -63,8 +73,19 @@ RESUMABLE_COMMANDS = {
     "simulate": "cells.h5 --period 4mm --freq 1-50GHz --workers 1",
     "design": f"{SPEC} --size 7 -n 1 --budget 200 --seed 1",
     "check": f"cells.h5 --select 0-19 {SPEC.replace('28GHz:10', '28GHz:0.01')}",
+    "check by a job": "job.toml",
     "train": "--size 5 --steps 300 --set batch=16 --seed 1",
 }
+JOB = """
+designs = "cells.h5"
+select = "0-19"
+stop = "28GHz:0.01dB"
+period = "4.5mm"
+substrate = "FR4:0.2mm"
+process = "ideal"
+max-theta = 0
+workers = 1
+"""
 # Each attempt is forked after a whole run, so that it is killed at work and not while importing.
 KILLING = """
 import os, random, signal, sys, time
@@ -92,7 +113,8 @@ assert kills > 2
 @pytest.mark.parametrize("command", RESUMABLE_COMMANDS)
 def test_kills_at_random_moments_end_in_the_uninterrupted_result(command):
     eesgen.sample(n=100, seed=0, output="cells.h5")
-    words = [command, *RESUMABLE_COMMANDS[command].split()]
+    Path("job.toml").write_text(JOB)
+    words = [command.split()[0], *RESUMABLE_COMMANDS[command].split()]
     subprocess.run([sys.executable, "-c", KILLING, *words], check=True, timeout=300)
     if command == "train":
         whole, resumed = (Path(name, "generator.onnx") for name in ("whole", "resumed"))

@@ -207,6 +207,7 @@ def test_maps_as_people_save_them(text):
         ("0,-1", "", "numbered 0 to 2"),
         ("0,#N/A", "", "'#N/A'"),
         ("0,9:0x77", "", "has no design 9:0x77"),
+        ("9:0x42999999999999999999", "", "has no design"),
         ("0,1\n1", "", "Row 2 of the map has 1 entries"),
         ("0,1\n\n1,1\n0,0", "", "Row 2 of the map is a blank line"),
         (",\n,", "", "empty"),
