@@ -8,6 +8,7 @@ from eesgen.api.verdicts import VerdictOutput, deliver
 from eesgen.batches.batch import Batch
 from eesgen.batches.parts import Labels
 from eesgen.batches.selection import Selecting
+from eesgen.checking.bounds import broken_bounds
 from eesgen.checking.criteria import CriteriaOptions, checked_as, shown_setup
 from eesgen.checking.judgement import (
     advice,
@@ -104,7 +105,8 @@ def check(request: CheckRequest) -> Batch:
         missed = [row for row, each in enumerate(margins) if not each.is_met]
         notes += trivial_answers(setups[0], criteria)
         for row in missed[:_MOST_ADVISED]:
-            said = advice(f"#{row}", margins[row], setups[row].stack, criteria)
+            stack = setups[row].stack
+            said = broken_bounds(stack, criteria) + advice(f"#{row}", margins[row], stack, criteria)
             notes += [sentence for sentence in said if sentence not in notes]
         if batch.labels:
             notes.append("The labels met and missed replace the earlier ones, in the new file.")

@@ -9,7 +9,7 @@ from eesgen.batches.batch import Batch, check_batch_name
 from eesgen.errors import BadInput
 from eesgen.files import atomic_file, check_output, free_name, spare_inputs
 from eesgen.job import Job, JobOptions
-from eesgen.options import BatchOutput, Option, option, path
+from eesgen.options import BatchOutput, Option, flag, option, path
 from eesgen.simulation.workers import Runner
 
 
@@ -19,6 +19,9 @@ class VerdictOutput(BatchOutput, JobOptions):
         "Where to write the report. [default: beside the output]",
         metavar="FILE.html",
         store=None,
+    )
+    full_report: bool = option(
+        flag, "Add the yield and the maps for several sheets too.", default=False, store=None
     )
 
     @classmethod
@@ -71,7 +74,7 @@ def deliver(batch: Batch, where: VerdictOutput, job: Job, run: Runner, plotted: 
         if page is not None:
             from eesgen.report.page import report_html
 
-            text = report_html(batch, job.command_line(), run)
+            text = report_html(batch, job.command_line(), run, where.full_report)
             files.enter_context(atomic_file(page, where.force)).write_text(text, encoding="utf-8")
         if plot is not None:
             from eesgen.pictures.contact_sheet import save_picture

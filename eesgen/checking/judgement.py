@@ -18,7 +18,7 @@ from eesgen.records.polarisation import phase_deg
 from eesgen.records.quantities import MOST_AXIAL_RATIO_DB
 from eesgen.records.requirement import DEGREES_PER_DB, IN_AXIAL_RATIO, MOST_DB
 from eesgen.records.setup import Setup
-from eesgen.records.spec import Requirement
+from eesgen.records.spec import Requirement, View
 from eesgen.records.stack import NORMAL, Incidence, Stack
 from eesgen.records.verdict import Criteria, Margins, Outcome
 from eesgen.solver.layers import SPEED_OF_LIGHT_M_S
@@ -173,10 +173,27 @@ def trivial_answers(setup: Setup, criteria: Criteria) -> list[str]:
         ("The bare stack, with no metal,", "Solid metal, with no pattern,")
     ):
         sheets = (Raster(np.full((4, 4), pixel, np.uint8)),) * len(setup.stack.sheets)
+        if not _holds_nominally(sheets, plain, criteria):
+            continue
         margins = judge(sheets, plain, unetched)
         if margins.is_met:
             remarks.append(f"{what} meets this spec by {min(margins.band_margins_db):.2f} dB.")
     return remarks
+
+
+def _holds_nominally(design: Design, setup: Setup, criteria: Criteria) -> bool:
+    """At the bands' edges and the least angle. It is one small solve, where a verdict is dozens."""
+    setup = setup.at(criteria.first_incidence).stating(
+        frequency_hz=np.unique(criteria.spec.edges_hz), accuracy="standard"
+    )
+    try:
+        s = solve_designs([design], setup).s[0]
+    except EesgenError:
+        return False
+    return all(
+        each.margin_db(s[each.covers(setup.sweep_hz)], View.of(setup)).min() >= 0
+        for each in criteria.requirements
+    )
 
 
 def advice(label: str, margins: Margins, stack: Stack, criteria: Criteria) -> list[str]:
@@ -189,8 +206,9 @@ def advice(label: str, margins: Margins, stack: Stack, criteria: Criteria) -> li
             is_plain = case.polarisation == "TE" and not case.theta_deg
             lit = f"{angle}," if is_plain else f"{angle}, {case.polarisation},"
             missed = margin_in_words(requirement, -margins.band_margins_db[number])
+            who = "The set" if requirement.is_of_set else label
             sentences.append(
-                f"{'The set' if requirement.is_of_set else label} misses {requirement} by {missed} at "
+                f"{who} misses {requirement} by {missed} at "
                 f"{format_frequency(case.frequency_hz)}, {lit} with "
                 f"{in_words(stack, criteria.tolerances, case.deviations)}. "
                 + " ".join(_remedies(number, margins, stack, criteria))

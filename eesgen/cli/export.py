@@ -14,7 +14,6 @@ from eesgen.exports.index import Table
 from eesgen.exports.request import FORMATS
 from eesgen.exports.text import metals_in_words
 from eesgen.exports.verdicts import Status
-from eesgen.records.stack import Sheet
 from eesgen.units import format_length
 
 HELP = """Settings stored in FILE are the defaults.
@@ -38,7 +37,7 @@ def _print_summary(exported: Exported) -> None:
     if exported.origin:
         print(f"Curves: {exported.origin}.")
     tally = ", ".join(f"{verdicts[status]:,} {status}" for status in Status if verdicts[status])
-    is_ideal = set(exported.sheets) == {Sheet()}
+    is_ideal = all(sheet.is_ideal for sheet in exported.sheets)
     metal = "ideal, with no loss or thickness" if is_ideal else metals_in_words(exported.sheets)
     print(f"Metal: {metal}. Verdict: {tally}.")
     if "period_mm" in table:

@@ -8,7 +8,6 @@ from eesgen.batches.curves import Curves
 from eesgen.cli.command import Command, input_stem
 from eesgen.records.reports import Findings
 from eesgen.records.setup import format_lattice
-from eesgen.records.stack import Sheet
 from eesgen.simulation.resonances import deepest_resonance
 from eesgen.simulation.settling import staircases_in_words
 from eesgen.units import format_frequency
@@ -43,7 +42,7 @@ def _print_summary(batch: Batch) -> None:
         print(remark)
     if findings.staircases:
         print(*staircases_in_words(findings.staircases), sep="\n")
-    if set(setup.stack.sheets) == {Sheet()} and not setup.stack.own_metal:
+    if setup.stack.is_ideal and not setup.stack.own_metal:
         print("The metal is ideal, with no loss or thickness. For a board, add --process pcb.")
     if batch.attached:
         print("The attached results are kept in /attached, with their own settings.")

@@ -9,7 +9,9 @@ from eesgen.cells.measures import metal_fill
 from eesgen.checking.judgement import smallest_feature_m
 from eesgen.checking.variations import variations
 from eesgen.cli.terminal import print_table
+from eesgen.records.quantities import LINEAR
 from eesgen.records.setup import format_lattice
+from eesgen.records.spec import Requirement
 from eesgen.records.verdict import Criteria
 from eesgen.units import format_frequency, format_length
 
@@ -36,6 +38,12 @@ def print_verdict(batch: Batch) -> None:
         _say(f"Margins are in dB, {angles}, and at the worst of: {', '.join(strays)}.")
     else:
         print(f"Margins are in dB, {angles}, with no tolerances.")
+    if any(each.is_of_phase for each in criteria.requirements):
+        print("For a phase, 10 deg count as 1 dB.")
+    planes_deg = {each.phi_deg for each in criteria.checked_at}
+    is_linear = any(each.polarisation in LINEAR for each in criteria.requirements)
+    if is_linear and not criteria.planes_deg and planes_deg != {0, 45}:
+        print("TE has E along y, and TM along x; their bands hold in the plane phi 0.")
     if findings and (findings.trapped_order_hz or np.inf) < criteria.spec.highest_hz:
         _say(
             f"At the longest period, {findings.trapped_in} traps higher orders from "
@@ -59,7 +67,7 @@ def _print_designs(batch: Batch, criteria: Criteria) -> None:
         ("period", [format_lattice(setup.lattice_m) for setup in setups]),
         ("worst", map(_decibels, batch.verdict.margin_db[:])),
         *(
-            (requirement.kind, [_decibels(margins_db[number]) for margins_db in by_band])
+            (_heading(requirement), [_decibels(margins_db[number]) for margins_db in by_band])
             for number, requirement in enumerate(criteria.requirements)
         ),
         ("nominal", map(_decibels, batch.verdict.nominal_margin_db[:])),
@@ -70,6 +78,10 @@ def _print_designs(batch: Batch, criteria: Criteria) -> None:
         ("spec", ["met" if each.is_met else "MISSED" for each in found]),
     ]
     print_table(list(zip(*([title, *values] for title, values in columns), strict=True)))
+
+
+def _heading(requirement: Requirement) -> str:
+    return ":".join(filter(None, (requirement.kind, requirement.polarisation)))
 
 
 def _decibels(margin_db: float) -> str:

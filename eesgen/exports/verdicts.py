@@ -112,4 +112,6 @@ def _in_words(criteria: Criteria | None, setup: Setup) -> str:
     spec = " ".join(map(str, criteria.requirements))
     made = f"process {criteria.process}" if criteria.process else "with no tolerances"
     metal = metals_in_words(setup.stack.sheets)
-    return f"{spec}, in {metal}, {made}, up to {criteria.max_theta_deg:g} deg"
+    is_cone = not criteria.min_theta_deg and not criteria.planes_deg
+    angles = f"up to {criteria.max_theta_deg:g} deg" if is_cone else criteria.angles_in_words
+    return f"{spec}, in {metal}, {made}, {angles}"

@@ -8,7 +8,7 @@ from eesgen.batches.curves import Verdict
 from eesgen.batches.parts import Labels
 from eesgen.cells.classes import CLASS_NAMES
 from eesgen.records.setup import Setup, format_lattice
-from eesgen.records.stack import Incidence, Sheet
+from eesgen.records.stack import Incidence
 
 _LONGEST_LABEL = 40
 
@@ -72,8 +72,8 @@ def surface_in_words(setup: Setup) -> str:
     """The stack, its metal and the corner rule."""
     if not setup.states("stack"):
         return "stack and metal not stated"
-    is_ideal = set(setup.stack.sheets) == {Sheet()}
-    return printable(f"{setup.stack}{', ideal metal' * is_ideal}, corners {setup.corners}")
+    metal = ", ideal metal" * setup.stack.is_ideal
+    return printable(f"{setup.stack}{metal}, corners {setup.corners}")
 
 
 def angle_in_words(incidence: Incidence) -> str:

@@ -16,7 +16,7 @@ from eesgen.pictures.layout import Keys, Panel, Style, colour_bar
 from eesgen.pictures.onsets import Onsets
 from eesgen.pictures.panels import span_bands
 from eesgen.pictures.traces import Reals, Trace, decibels
-from eesgen.records.spec import Requirement
+from eesgen.records.verdict import Criteria
 
 _OUTLINED = [withStroke(linewidth=2.6, foreground="black")]
 _LEVELS_DB = (-30, -20, -15, -10, -6, -3, -2, -1, -0.5, 0)
@@ -29,8 +29,7 @@ class AngleMap:
     traces: Sequence[Trace]
     swept: str
     onsets: Onsets
-    requirements: Sequence[Requirement] = ()
-    max_theta_deg: float = 0.0
+    criteria: Criteria | None = None
 
     def panels(self, width: float = 3.5) -> list[Panel]:
         """TE and TM. A single frequency makes no map, but a curve against the angle."""
@@ -120,14 +119,15 @@ class AngleMap:
         return keys
 
     def _draw_spec(self, axes: Axes) -> Keys:
-        if self.swept != "theta_deg" or not self.requirements:
+        if self.swept != "theta_deg" or not self.criteria:
             return {}
         style: Style = {"fill": False, "edgecolor": "#ff3b30", "linewidth": 1.5}
         # A spec for the normal alone still gets a box that can be seen.
-        height = max(self.max_theta_deg, 0.02 * axes.get_ylim()[1])
-        for each in self.requirements:
+        least_deg = self.criteria.min_theta_deg
+        height = max(self.criteria.max_theta_deg - least_deg, 0.02 * axes.get_ylim()[1])
+        for each in self.criteria.requirements:
             extent = (each.highest_hz - each.lowest_hz) / 1e9
-            axes.add_artist(Rectangle((each.lowest_hz / 1e9, 0), extent, height, **style))
+            axes.add_artist(Rectangle((each.lowest_hz / 1e9, least_deg), extent, height, **style))
         return {"the spec's bands and angles": Patch(**style)}
 
 

@@ -8,7 +8,7 @@ from eesgen.cells.raster import Design
 from eesgen.records.setup import Setup
 from eesgen.records.stack import Incidence
 from eesgen.solver.onsets import grating_lobe_hz, trapped_order
-from eesgen.solver.symmetry import is_centred_lattice
+from eesgen.solver.symmetry import is_centred_lattice, symmetry_of
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,10 @@ class Onsets:
     @cached_property
     def _is_centred(self) -> bool:
         return is_centred_lattice(self.design)
+
+    @cached_property
+    def is_square(self) -> bool:
+        return symmetry_of(self.design, self.setup).square
 
     def lobe_hz(self, incidence: Incidence) -> float:
         return grating_lobe_hz(self.setup.lattice_m, incidence, is_centred=self._is_centred)

@@ -14,14 +14,15 @@ from matplotlib.patches import Patch, Rectangle
 from matplotlib.ticker import MaxNLocator
 
 from eesgen.pictures.captions import angle_in_words
+from eesgen.pictures.gauges import LEVEL, PHASE, Gauge, gauges_of
 from eesgen.pictures.layout import Keys, Panel, Style
 from eesgen.pictures.onsets import Onsets
 from eesgen.pictures.traces import Reals, Trace, around, decibels
-from eesgen.records.polarisation import SLANT, Polarisation, axial_ratio_db
+from eesgen.records.polarisation import SLANT, Polarisation, axial_ratio_db, phase_deg
+from eesgen.records.quantities import HANDS, MIXED, Parts
 from eesgen.records.spec import Requirement, View
 from eesgen.records.stack import Incidence
-from eesgen.records.verdict import Margins
-from eesgen.units import format_frequency
+from eesgen.records.verdict import Criteria, Margins
 
 MOST_ANGLES = 4
 FLOOR_DB, TOP_DB, _MOST_AXIAL_DB = -50, -3, 12
@@ -31,14 +32,14 @@ _SHADES = {
     "transmission": ("#08457e", "#2b93e0", "#00b3a4", "#8f7fe0"),
     "reflection": ("#d9730d", "#f0b429", "#8c4a1c", "#e8879c"),
     "reflection plus transmission": ("#222222", "#777777", "#5f7d2e", "#aaaaaa"),
+    "conversion": ("#00695c", "#43a047", "#9ccc65", "#26c6da"),
 }
 # The ports of the front face, out and in, of each polarisation; and its line.
 _LINEAR = {"TE": (0, 0), "TM": (2, 2), "TE to TM": (2, 0)}
 _CIRCULAR = {"RHCP": (0, 0), "LHCP": (2, 2), "RHCP to LHCP": (2, 0), "LHCP to RHCP": (0, 2)}
 _LINES = ("-", (0, (4, 2)), (0, (1, 1.5)), (0, (4, 1.5, 1, 1.5)))
-_DASHES = {
-    name: line for names in (_LINEAR, _CIRCULAR) for name, line in zip(names, _LINES, strict=False)
-}
+_FAMILIES = (*_LINEAR, MIXED), (*_CIRCULAR,), ("E at +45 deg", "E at -45 deg")
+_DASHES = {name: line for names in _FAMILIES for name, line in zip(names, _LINES, strict=False)}
 _FACES = {"transmission": 1, "reflection": 0}
 # Masks differ in their hatching too, for print and for the colour-blind.
 _MASKS = {
@@ -46,6 +47,11 @@ _MASKS = {
     "pass": ("#2e7d32", "\\\\\\\\"),
     "reflect": ("#7b1fa2", "||||"),
     "absorb": ("#546e7a", "xxx"),
+    "match": ("#ad5c00", "////"),
+    "convert": ("#00695c", "\\\\\\\\"),
+    "circular": ("#283593", "xxx"),
+    "phase": ("#ad1457", "////"),
+    "states": ("#ad1457", "xxx"),
 }
 _MARKERS = "oxs+^D"
 _LOBE: Style = {"color": "#444444", "linestyle": (0, (6, 2, 1, 2)), "linewidth": 0.9}
@@ -57,28 +63,41 @@ _LEAST_MAGNITUDE = 10 ** (FLOOR_DB / 20)
 
 @dataclass(frozen=True)
 class Spread:
-    """The least and the greatest level in dB, at each of the rising frequencies."""
+    """The least and the greatest reading of a gauge, at each of the rising frequencies."""
 
     frequency_hz: Reals
-    least_db: Reals
-    most_db: Reals
+    least: Reals
+    most: Reals
 
 
 @dataclass(frozen=True)
 class Plot:
-    """`traces` are a design's own, at up to `MOST_ANGLES`."""
+    """`traces` are a design's own, at up to `MOST_ANGLES`; `states` are those of its whole set."""
 
     traces: Sequence[Trace]
     onsets: Onsets
     overlays: Sequence[Trace] = ()
-    requirements: Sequence[Requirement] = ()
+    criteria: Criteria | None = None
     sources: Sequence[str] = ()
     """Of every overlay in the picture, so that each keeps its marker from design to design."""
     margins: Margins | None = None
+    states: Sequence[Sequence[Trace]] = ()
     is_circular: bool = False
 
+    @property
+    def requirements(self) -> Sequence[Requirement]:
+        return self.criteria.requirements if self.criteria else ()
+
+    @property
+    def gauges(self) -> list[Gauge]:
+        """Those of the spec that can be drawn."""
+        drawn = (each for each in self.requirements if self.states or not each.is_of_set)
+        return [gauge for each in drawn for gauge in gauges_of(each)]
+
     def whole(self, width: float = 4.6) -> Panel:
-        return Panel(self._draw_whole, width)
+        """Between the circular ports, if the spec is of circular waves."""
+        by_hand = any(r.polarisation in HANDS and not r.needs_view for r in self.requirements)
+        return Panel((self._turned() if by_hand else self)._draw_whole, width)
 
     def top(self) -> Panel:
         return Panel(self._draw_top, 3.2)
@@ -88,18 +107,31 @@ class Plot:
 
     def circular(self) -> list[Panel]:
         """The waves between circular ports, and the axial ratio of the one that leaves."""
-        own, laid = ([trace.circular() for trace in each] for each in (self.traces, self.overlays))
-        turned = replace(self, traces=own, overlays=laid, requirements=(), is_circular=True)
+        turned = replace(self._turned(), criteria=None)
         ratios = (
             Panel(partial(self._draw_axial_ratio, incident, words), 2.9)
             for incident, words in ((SLANT, "linear at 45°"), ("RHCP", "RHCP"))
         )
         return [turned.whole(), turned.top(), *ratios]
 
-    def close_up(
-        self, requirement: Requirement, spread: Spread | None = None, width: float = 2.9
-    ) -> Panel:
-        return Panel(partial(self._draw_close_up, requirement, spread), width)
+    def close_up(self, gauge: Gauge, spread: Spread | None = None, width: float = 2.9) -> Panel:
+        return Panel(partial(self._draw_close_up, gauge, spread), width)
+
+    def steps(self, requirement: Requirement, width: float = 2.9) -> Panel:
+        """The phase of each state of the set, at the first angle."""
+        return Panel(partial(self._draw_steps, requirement), width)
+
+    def _turned(self) -> "Plot":
+        own, laid = ([trace.circular() for trace in each] for each in (self.traces, self.overlays))
+        return replace(self, traces=own, overlays=laid, is_circular=True)
+
+    @property
+    def _is_grounded(self) -> bool:
+        return self.onsets.setup.stack.ground
+
+    @property
+    def _wave(self) -> str:
+        return "reflection" if self._is_grounded else "transmission"
 
     @cached_property
     def _all(self) -> list[Trace]:
@@ -119,6 +151,7 @@ class Plot:
         Among over two angles, one that the spec doesn't judge is drawn at the first only.
         """
         judged = " ".join(each.quantity.name for each in self.requirements)
+        judged += f" {self._wave}" * any(each.needs_view for each in self.requirements)
         judged = judged or ("transmission" if self._transmits else "reflection")
         names = _CIRCULAR if self.is_circular else _LINEAR
         every_wave_at = self._angles[: 1 if len(self._angles) > 2 else 2]
@@ -151,8 +184,11 @@ class Plot:
         for trace, wave, polarisation, index in self._waves():
             keys |= self._line(axes, trace, decibels(trace.magnitude[index]), wave, polarisation)
         self._span_sweep(axes)
-        for requirement in self.requirements:
-            keys |= draw_mask(axes, requirement)
+        for gauge in self.gauges:
+            if gauge.requirement.kind == "convert" and not self.is_circular:
+                keys |= self._draw_lines(axes, gauge, self._readings(gauge)[:1])
+            if gauge.measure == LEVEL:
+                keys |= draw_mask(axes, gauge)
         return keys
 
     def _draw_phase(self, axes: Axes) -> Keys:
@@ -162,7 +198,7 @@ class Plot:
         for trace, wave, polarisation, index in self._waves():
             if " to " not in polarisation and np.isfinite(trace.s[index]).any():
                 degrees = np.angle(trace.s[index], deg=True)
-                keys |= self._line(axes, trace, degrees, wave, polarisation, wraps=True)
+                keys |= self._line(axes, trace, degrees, wave, polarisation, turn_deg=0)
         self._span_sweep(axes)
         return keys | self._mark_lobes(axes)
 
@@ -181,35 +217,76 @@ class Plot:
         self._span_sweep(axes)
         return keys | self._mark_lobes(axes)
 
-    def _draw_close_up(self, requirement: Requirement, spread: Spread | None, axes: Axes) -> Keys:
-        quantity = requirement.quantity
-        wave = quantity.name if self._transmits else quantity.name.partition(" plus ")[0]
-        keys: Keys = {}
-        lowest_hz, highest_hz = around(requirement)
-        inside_db: list[Reals] = [np.empty(0)]
-        for trace in self._all:
-            levels_db = _levels_db(requirement, trace)
-            for level_db, polarisation in zip(levels_db.T, _LINEAR, strict=False):
-                if np.isfinite(level_db).any():
-                    keys |= self._line(axes, trace, level_db, wave, polarisation)
-            inside_db.append(levels_db[requirement.covers(trace.frequency_hz)].ravel())
+    def _draw_close_up(self, gauge: Gauge, spread: Spread | None, axes: Axes) -> Keys:
+        requirement, readings = gauge.requirement, self._readings(gauge)
+        keys, wave = self._draw_lines(axes, gauge, readings), self._wave_of(gauge)
+        inside: list[Reals] = [np.empty(0)]
+        for trace, lines in readings:
+            inside += [values[requirement.covers(trace.frequency_hz)] for _, values in lines]
         if spread is not None:
             shade: Style = {"color": _SHADES[wave][1], "alpha": 0.25, "linewidth": 0}
-            edges_db = spread.least_db, spread.most_db
-            axes.fill_between(spread.frequency_hz / 1e9, *edges_db, **shade)
+            edges = spread.least, spread.most
+            axes.fill_between(spread.frequency_hz / 1e9, *edges, **shade)
             keys[f"{wave} over the tolerances"] = Patch(**shade)
-            inside_db += [edge[requirement.covers(spread.frequency_hz)] for edge in edges_db]
+            inside += [edge[requirement.covers(spread.frequency_hz)] for edge in edges]
         if self.margins and self.margins.worst_cases:
             number = self.requirements.index(requirement)
-            sign = -1 if quantity.is_upper_bound else 1
-            worst_db = sign * self.margins.band_margins_db[number] - requirement.limit_db
-            axes.plot(self.margins.worst_cases[number].frequency_hz / 1e9, worst_db, **_WORST)
-            keys["the verdict's worst case"] = _key(**_WORST)
-            inside_db.append(np.array([worst_db]))
-        limits_db = _close_limits_db(requirement, np.concatenate(inside_db))
-        _frame(axes, requirement_in_words(requirement), "dB", limits_db)
-        axes.set_xlim(lowest_hz / 1e9, highest_hz / 1e9)
-        return keys | draw_mask(axes, requirement) | self._mark_lobes(axes)
+            case = self.margins.worst_cases[number]
+            worst = gauge.value_at(self.margins.band_margins_db[number], case.polarisation)
+            if worst is not None:
+                axes.plot(case.frequency_hz / 1e9, worst, **_WORST)
+                keys["the verdict's worst case"] = _key(**_WORST)
+                inside.append(np.array([worst]))
+        _frame(axes, gauge.title, gauge.unit, _close_limits(gauge, np.concatenate(inside)))
+        axes.set_xlim(*np.divide(around(requirement), 1e9))
+        return keys | draw_mask(axes, gauge) | self._mark_lobes(axes)
+
+    def _readings(self, gauge: Gauge) -> list[tuple[Trace, Parts]]:
+        """At each angle at which its requirement is asked."""
+        assert self.criteria is not None
+        asked, holds_at = gauge.requirement, self.criteria.holds_at
+        if asked.is_of_set:
+            every = []
+            for traces in zip(*self.states, strict=True):
+                swept = [trace.swept() for trace in traces]
+                view = View(self._is_grounded, swept[0].incidence.phi_deg)
+                every.append((swept[0], gauge.lines(np.array([each.s for each in swept]), view)))
+        else:
+            every = [(trace, gauge.lines_of(trace, self._is_grounded)) for trace in self._all]
+        return [each for each in every if holds_at(asked, each[0].incidence, self.onsets.is_square)]
+
+    def _wave_of(self, gauge: Gauge) -> str:
+        name = gauge.requirement.quantity.name
+        if name not in _SHADES:
+            return self._wave
+        return name if self._transmits else name.partition(" plus ")[0]
+
+    def _draw_lines(self, axes: Axes, gauge: Gauge, readings: list[tuple[Trace, Parts]]) -> Keys:
+        keys: Keys = {}
+        turn_deg = gauge.requirement.phase_deg if gauge.measure == PHASE else None
+        for trace, lines in readings:
+            for name, values in lines:
+                keys |= self._line(axes, trace, values, self._wave_of(gauge), name, turn_deg)
+        return keys
+
+    def _draw_steps(self, requirement: Requirement, axes: Axes) -> Keys:
+        incident = requirement.polarisation or "TE"
+        _frame(axes, f"the phase of each state, {incident}", "degrees", (-185, 185))
+        axes.set(yticks=range(-180, 181, 90), xlim=np.divide(around(requirement), 1e9))
+        middle_ghz = (requirement.lowest_hz + requirement.highest_hz) / 2e9
+        for number, (trace, *_) in enumerate(self.states):
+            x, y = trace.broken(phase_deg(trace.s, incident, self._is_grounded))
+            (line,) = axes.plot(*_wrapped(x, y))
+            box = {
+                "facecolor": "white",
+                "edgecolor": line.get_color(),
+                "boxstyle": "round,pad=0.15",
+            }
+            at_middle = y[np.nanargmin(abs(x - middle_ghz))]
+            axes.text(middle_ghz, at_middle, str(number), bbox=box, ha="center", va="center")
+        edges = requirement.lowest_hz / 1e9, requirement.highest_hz / 1e9
+        axes.axvspan(*edges, color=_MASKS["states"][0], alpha=0.07, linewidth=0)
+        return {}
 
     def _line(
         self,
@@ -218,14 +295,16 @@ class Plot:
         values: Reals,
         wave: str,
         polarisation: str,
-        wraps: bool = False,
+        turn_deg: float | None = None,
     ) -> Keys:
-        """A design's own curve is a line, and one that is laid over it has markers."""
+        """A design's own curve is a line, and one that is laid over it has markers. A phase is
+        within half a turn of `turn_deg`."""
         shade = self._angles.index(trace.incidence) % MOST_ANGLES
         colour, dashes = _SHADES[wave][shade], _DASHES.get(polarisation, "-")
         x, y = trace.broken(values)
-        if wraps:
-            x, y = _wrapped(x, y)
+        if wraps := turn_deg is not None:
+            x, y = _wrapped(x, y - turn_deg)
+            y += turn_deg
         label = " ".join(filter(None, (wave, polarisation, trace.source)))
         weight: Style = (
             {"linewidth": 1.0, "zorder": 2} if shade else {"linewidth": 1.5, "zorder": 2.1}
@@ -234,7 +313,7 @@ class Plot:
         angle = f", {angle_in_words(trace.incidence)}" if len(self._angles) > 1 else ""
         keys: Keys = {wave + angle: Line2D([], [], color=colour)}
         if polarisation not in ("TE", ""):
-            first = "RHCP" if polarisation in _CIRCULAR else "TE"
+            first = next(names[0] for names in _FAMILIES if polarisation in names)
             keys |= {name: _key(linestyle=_DASHES[name]) for name in (first, polarisation)}
         if trace.source:
             marker = _MARKERS[self.sources.index(trace.source) % len(_MARKERS)]
@@ -285,47 +364,37 @@ class Plot:
                 words = angle_in_words(angle)
                 axes.text(onset, 0.02, words, rotation=90, fontsize=7, color="#444444", **place)
                 labelled = onset
-        return {"a grating lobe begins": _key(**_LOBE)}
+        counted = (each for each in self.requirements if each.quantity.is_upper_bound)
+        is_counted = any(each.highest_hz / 1e9 > min(within) for each in counted)
+        caveat = "; the margin counts its power, the lines don't" * is_counted
+        return {f"a grating lobe begins{caveat}": _key(**_LOBE)}
 
 
-def draw_mask(axes: Axes, requirement: Requirement) -> Keys:
-    """Hatches the levels that the curve must keep out of. The axes' limits are set already."""
+def draw_mask(axes: Axes, gauge: Gauge) -> Keys:
+    """Hatches the readings that the curve must keep out of. The axes' limits are set already."""
+    requirement = gauge.requirement
     colour, hatch = _MASKS[requirement.kind]
-    bottom, top = axes.get_ylim()
-    is_upper = requirement.quantity.is_upper_bound
-    edges, limit_db = (
-        (requirement.lowest_hz / 1e9, requirement.highest_hz / 1e9),
-        -requirement.limit_db,
-    )
-    box = (edges[0], limit_db), edges[1] - edges[0], (top if is_upper else bottom) - limit_db
+    edges = requirement.lowest_hz / 1e9, requirement.highest_hz / 1e9
     # Two shapes, since in SVG the hatching would be as faint as the fill.
     style: Style = {"fill": False, "edgecolor": (colour, 0.4), "hatch": hatch}
-    axes.add_artist(Rectangle(*box, facecolor=(colour, 0.07)))
-    axes.add_artist(Rectangle(*box, **style))
-    marker = "_" if edges[0] == edges[1] else ""
-    axes.plot(
-        edges,
-        [limit_db] * 2,
-        color=colour,
-        linewidth=2,
-        marker=marker,
-        markersize=9,
-        markeredgewidth=2,
-        solid_capstyle="butt",
-    )
-    return {f"ruled out for {requirement.quantity.name} (--{requirement.kind})": Patch(**style)}
-
-
-def requirement_in_words(requirement: Requirement) -> str:
-    sign = "≤" if requirement.quantity.is_upper_bound else "≥"
-    return f"{requirement.kind} {band_in_words(requirement)}: {sign} −{requirement.limit_db:g} dB"
-
-
-def band_in_words(requirement: Requirement) -> str:
-    lowest, highest = map(format_frequency, (requirement.lowest_hz, requirement.highest_hz))
-    if lowest == highest:
-        return highest
-    return f"{lowest.removesuffix(highest[-4:])}–{highest}"
+    for limit, end in zip(gauge.allowed, axes.get_ylim(), strict=True):
+        if math.isinf(limit):
+            continue
+        box = (edges[0], limit), edges[1] - edges[0], end - limit
+        axes.add_artist(Rectangle(*box, facecolor=(colour, 0.07)))
+        axes.add_artist(Rectangle(*box, **style))
+        axes.plot(
+            edges,
+            [limit] * 2,
+            color=colour,
+            linewidth=2,
+            marker="_" if edges[0] == edges[1] else "",
+            markersize=9,
+            markeredgewidth=2,
+            solid_capstyle="butt",
+        )
+    name = "" if requirement.kind == "circular" else f" for {gauge.name}"
+    return {f"ruled out{name} (--{requirement.kind})": Patch(**style)}
 
 
 def span_bands(axes: Axes, bands_hz: Sequence[tuple[float, float]]) -> None:
@@ -365,21 +434,22 @@ def _frame(axes: Axes, title: str, unit: str, limits: tuple[float, float]) -> No
     axes.grid()
 
 
-def _levels_db(requirement: Requirement, trace: Trace) -> Reals:
-    """(frequency, polarisation). A wave that a measurement lacks counts as nothing."""
-    is_known = np.isfinite(trace.magnitude)
-
-    def powers(s: Any) -> Reals:
-        return np.array([each for _, each in requirement.powers(s, View())[:2]]).T
-
-    power = powers(np.where(is_known, trace.magnitude, 0).astype(complex))
-    ports = np.arange(trace.magnitude.shape[-1]) // 2
-    is_measured = powers((is_known & (ports == ports[:, None])) + 0j) > 0
-    return np.where(is_measured, decibels(np.sqrt(power)), np.nan)
+def _close_limits(gauge: Gauge, inside: Reals) -> tuple[float, float]:
+    """A scale on which both the limit and the worst reading in the band can be read."""
+    if gauge.measure == LEVEL:
+        return _close_limits_db(gauge.requirement, inside)
+    middle = gauge.requirement.phase_deg
+    reach = max(
+        1.6 * (gauge.allowed[1] - middle), 1.15 * np.fmax.reduce(abs(inside - middle), initial=0)
+    )
+    return (
+        (middle - min(reach, 185), middle + min(reach, 185))
+        if gauge.measure == PHASE
+        else (0, reach)
+    )
 
 
 def _close_limits_db(requirement: Requirement, inside_db: Reals) -> tuple[float, float]:
-    """A scale on which both the limit and the worst level in the band can be read."""
     limit_db = -requirement.limit_db
     if requirement.quantity.is_upper_bound:
         worst_db = np.fmax.reduce(inside_db, initial=limit_db)

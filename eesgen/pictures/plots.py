@@ -19,7 +19,6 @@ from eesgen.pictures.onsets import Onsets
 from eesgen.pictures.panels import MOST_ANGLES, Plot
 from eesgen.pictures.traces import Trace, traces_of
 from eesgen.records.setup import Setup
-from eesgen.records.spec import Requirement
 from eesgen.records.stack import Incidence
 from eesgen.records.verdict import Criteria, Margins
 from eesgen.units import format_frequency
@@ -99,10 +98,6 @@ class Plots:
         verdict = valid_verdict(self.batch)
         return verdict.criteria if verdict else None
 
-    @property
-    def _requirements(self) -> Sequence[Requirement]:
-        return self._criteria.requirements if self._criteria else ()
-
     @cached_property
     def _onsets(self) -> list[Onsets]:
         """They hold each design with its own setup."""
@@ -135,17 +130,28 @@ class Plots:
         ]
         sources = list(dict.fromkeys(t.source for ts in self.overlays for t in ts))
         own = [traces[angle] for angle in self.line_angles]
-        plot = Plot(own, onsets, overlays, self._requirements, sources, self._margins(place))
-        close_ups = [plot.close_up(each) for each in self._requirements] or [plot.top()]
+        margins, states = self._margins(place), self._states(place)
+        plot = Plot(own, onsets, overlays, self._criteria, sources, margins, states)
+        close_ups = [plot.close_up(each) for each in plot.gauges] or [plot.top()]
+        close_ups += [plot.steps(each) for each in plot.requirements if each.is_of_set and states]
         rows = _wrapped([plot.whole(), *close_ups, *[plot.phase()] * self.with_phase])
         rows += [plot.circular()] if self.with_circular else []
-        max_theta_deg = self._criteria.max_theta_deg if self._criteria else 0.0
         maps = [
-            AngleMap([traces[i] for i in sweep], swept, onsets, self._requirements, max_theta_deg)
+            AngleMap([traces[i] for i in sweep], swept, onsets, self._criteria)
             for swept, sweep in self._sweeps
         ]
         width = 2.6 if len(maps) > 1 else 4.6
         return rows + _wrapped([panel for each in maps for panel in each.panels(width)])
+
+    def _states(self, place: int) -> list[list[Trace]]:
+        """The traces of each design of its set, for the first of a set that is here whole."""
+        count, first = self._criteria.spec.states if self._criteria else 1, self.rows[place]
+        is_whole = list(self.rows[place : place + count]) == list(range(first, first + count))
+        if count == 1 or first % count or not is_whole or self.curves is not self.batch.simulated:
+            return []
+        assert self.curves is not None
+        every = (traces_of(self.curves, place + state) for state in range(count))
+        return [[one for one in traces if one.incidence in self.line_angles] for traces in every]
 
     def _lobe_words(self, place: int) -> str:
         onsets = self._onsets[place]
@@ -174,7 +180,7 @@ class Plots:
             lines.append(f"Simulated currents: {self._surface(setup)}. Lit at {angles}.")
         if self._criteria and self._criteria.process:
             lines.append(
-                f"The margin is the worst in simulation, up to θ {self._criteria.max_theta_deg:g}° "
+                f"The margin is the worst in simulation, {self._criteria.angles_in_words} "
                 f"and over the tolerances of the process “{self._criteria.process}”. "
                 + "The lines are for nominal values."
                 * (self.curves is not None)

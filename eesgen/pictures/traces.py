@@ -47,6 +47,12 @@ class Trace:
         s = circular(self.s)
         return replace(self, s=s, magnitude=abs(s))
 
+    def swept(self) -> "Trace":
+        """Without the resonances, so at the points that all designs share."""
+        kept = ~self.is_resonance
+        arrays = self.frequency_hz[kept], self.s[kept], self.magnitude[kept]
+        return Trace(*arrays, self.incidence, self.is_resonance[kept], self.source)
+
     def broken(self, values: Reals) -> tuple[Reals, Reals]:
         """GHz and these values, with NaN between the bands so that no line joins them."""
         starts = np.searchsorted(self.frequency_hz, [lowest for lowest, _ in self.bands_hz[1:]])

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import reduce
+from itertools import cycle
 from typing import Any, Self
 
 import numpy as np
@@ -21,7 +22,9 @@ LEAST_DB, MOST_DB = 0.01, 80
 MAX_STATES = 16
 DEGREES_PER_DB = 10
 USUAL_CIRCULAR_LOSS_DB = 1.0
+SLANT_INPUT = "slant"
 IN_AXIAL_RATIO, IN_LOSS = ", in axial ratio", ", in loss"
+TOO_HIGH, TOO_LOW = ", phase too high", ", phase too low"
 
 _SIZE = r"\d+[.,]?\d*|\.\d+"
 _SIGN = r"[+\-\N{MINUS SIGN}]?"
@@ -184,7 +187,22 @@ class Requirement(Record, frozen=True, omit_defaults=True):
     @property
     def needs_view(self) -> bool:
         """Whether it is of "the wave": reflected over a ground plane, and else transmitted."""
-        return self.is_of_phase or self.kind in ("convert", "circular")
+        return self.is_of_phase or self.turns
+
+    @property
+    def turns(self) -> bool:
+        """Whether the wave must come out in another polarisation."""
+        return self.kind in ("convert", "circular")
+
+    @property
+    def input(self) -> str | None:
+        """The incident polarisation to which it applies, or None for all."""
+        return SLANT_INPUT if self.turns and self.polarisation not in LINEAR else self.polarisation
+
+    @property
+    def long_axis_share(self) -> float:
+        """The most of a wave's power that is in one linear polarisation, at this axial ratio."""
+        return float(1 / (1 + 10 ** (-self.axial_ratio_db / 10)))
 
     def covers(self, frequency_hz: Reals | float) -> NDArray[np.bool_]:
         return np.asarray((self.lowest_hz <= frequency_hz) & (frequency_hz <= self.highest_hz))
@@ -209,7 +227,11 @@ class Requirement(Record, frozen=True, omit_defaults=True):
         view = view or View()
         if self.is_of_phase:
             errors = self.errors_deg(s, view)
-            return [(name, (self.within_deg - error) / DEGREES_PER_DB) for name, error in errors]
+            sides = cycle([""] if self.is_of_set else [TOO_HIGH, TOO_LOW])
+            return [
+                (name + side, (self.within_deg - error) / DEGREES_PER_DB)
+                for (name, error), side in zip(errors, sides, strict=False)
+            ]
         if self.kind != "circular":
             return self._margins_of(self.powers(s, view))
         ratios, powers = quantities.circular_waves(s, view, self.polarisation)

@@ -11,7 +11,7 @@ from eesgen.errors import BadInput, check_range
 from eesgen.options import Options, Reader, is_number, listed, number, option, whole, wrong_type
 from eesgen.records.physics import band, record
 from eesgen.records.quantities import HANDS, LINEAR, Reals, View, Waves
-from eesgen.records.requirement import QUANTITIES, Requirement
+from eesgen.records.requirement import QUANTITIES, SLANT_INPUT, Requirement
 from eesgen.records.stack import Film, Layer, Stack
 from eesgen.units import format_frequency
 
@@ -92,10 +92,9 @@ class Spec:
             return None
         is_isotropic = symmetry == "square" and normal
         for each in self.requirements:
-            turns = each.kind in ("convert", "circular")
-            if turns and each.polarisation in LINEAR:
+            if each.turns and each.polarisation in LINEAR:
                 return f"a wave along a mirror plane stays as it is, against {each}"
-            if turns and symmetry == "square":
+            if each.turns and symmetry == "square":
                 return f"it treats both axes alike, and so can't turn a wave for {each}"
             is_reflected = each.kind == "reflect" or (ground and each.is_of_phase)
             if is_isotropic and is_reflected and each.polarisation in HANDS:
@@ -129,15 +128,8 @@ class Spec:
                 )
 
 
-def _input_of(requirement: Requirement) -> str | None:
-    """The incident polarisation to which it applies, or None for all."""
-    if requirement.kind in ("convert", "circular") and requirement.polarisation not in LINEAR:
-        return "slant"
-    return requirement.polarisation
-
-
 def _share_input(first: Requirement, second: Requirement) -> bool:
-    inputs = _input_of(first), _input_of(second)
+    inputs = first.input, second.input
     return None in inputs or inputs[0] == inputs[1]
 
 
@@ -159,8 +151,8 @@ def _is_possible(together: Sequence[Requirement], ground: bool) -> bool:
     if any(_exclude(*pair) for pair in combinations(together, 2) if _share_input(*pair)):
         return False
     shares = {
-        name: _shares([each for each in together if _input_of(each) in (None, name)], ground)
-        for name in (*LINEAR, *HANDS, "slant")
+        name: _shares([each for each in together if each.input in (None, name)], ground)
+        for name in (*LINEAR, *HANDS, SLANT_INPUT)
     }
     # The power of two orthogonal inputs together is the same, whichever two they are.
     least, most = np.array(
@@ -181,9 +173,7 @@ def _shares(together: Sequence[Requirement], ground: bool) -> Reals:
     least[ground] = max([co_polar + cross_polar, *of("circular")])
     most = [min(of(kind), default=1) for kind in ("stop", "match", "absorb")]
     for each in (one for one in together if one.kind == "circular"):
-        # No linear polarisation has more of the wave than its ellipse's long axis.
-        long_share = 1 / (1 + 10 ** (-each.axial_ratio_db / 10))
-        least[ground] = max(least[ground], max(co_polar, cross_polar) / long_share)
+        least[ground] = max(least[ground], max(co_polar, cross_polar) / each.long_axis_share)
     return np.array([[*least, sum(least)], most])
 
 

@@ -151,6 +151,11 @@ class Sheet(Record, frozen=True):
             )
 
     @property
+    def is_ideal(self) -> bool:
+        """A perfect conductor with no thickness and no etch."""
+        return self == Sheet()
+
+    @property
     def is_resistive(self) -> bool:
         """Ink, or a film of metal that has over 0.01 ohm per square."""
         siemens = (self.metal.conductivity_s_m or math.inf) * (self.metal.thickness_m or 1)
@@ -286,6 +291,10 @@ class Stack:
     def is_single(self) -> bool:
         """One sheet and no film, as the short way writes it."""
         return len(self.items) == len(self.layers) + 1
+
+    @property
+    def is_ideal(self) -> bool:
+        return all(sheet.is_ideal for sheet in self.sheets)
 
     @cached_property
     def sheet(self) -> Sheet:

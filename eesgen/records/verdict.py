@@ -1,6 +1,7 @@
 """What "met" means, and how each design stands against it."""
 
 import math
+from typing import ClassVar
 
 import numpy as np
 from msgspec import field
@@ -69,6 +70,12 @@ class Criteria(Record, frozen=True, omit_defaults=True):
         planes = ", ".join(f"{phi:g}" for phi in self.planes_deg)
         return f"{words} with phi {planes} deg" if planes else words
 
+    def holds_at(self, requirement: Requirement, incidence: Incidence, is_square: bool) -> bool:
+        """Whether the requirement is asked in this plane of incidence."""
+        planes_deg = self.planes_for("square" if is_square else "none", requirement)
+        is_bound = self.planes_deg or (requirement.polarisation in LINEAR and not is_square)
+        return not is_bound or incidence.phi_deg in planes_deg
+
     def planes_for(self, symmetry: str, requirement: Requirement | None = None) -> list[float]:
         """The planes φ in which this requirement, or any, is checked on a design of this symmetry.
 
@@ -133,6 +140,15 @@ class Margins(Summary, frozen=True):
     margins have paid the `registration_costs_db`. A design that misses
     would, by an estimate, be met at any `better_period_m`.
     """
+
+    BY_REQUIREMENT: ClassVar = (
+        "band_margins_db",
+        "nominal_margins_db",
+        "worst_cases",
+        "normal_margins_db",
+        "costs_db",
+        "registration_costs_db",
+    )
 
     band_margins_db: list[float]
     tolerance_margin_db: float | None

@@ -9,12 +9,13 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from eesgen.pictures.cell_panels import current_panels
+from eesgen.pictures.gauges import Gauge
 from eesgen.pictures.layout import Keys, Panel, Row, house_style, in_order, lay_out
 from eesgen.pictures.maps import AngleMap
 from eesgen.pictures.onsets import Onsets
-from eesgen.pictures.panels import MOST_ANGLES, Plot, Spread, requirement_in_words
+from eesgen.pictures.panels import MOST_ANGLES, Plot, Spread
 from eesgen.pictures.traces import Trace
-from eesgen.records.spec import Requirement
+from eesgen.records.verdict import Margins
 from eesgen.report.study import Study
 
 _KEYS_IN_COLUMN, _KEY_HEIGHT, _KEY_WIDTH, _LETTER = 4, 0.19, 0.7, 0.068
@@ -35,20 +36,28 @@ class Plate:
     legend: list[Picture]
 
 
-def curves_plate(study: Study, stored: Sequence[Trace]) -> Plate:
+def curves_plate(
+    study: Study,
+    stored: Sequence[Trace],
+    margins: Margins | None,
+    states: Sequence[Sequence[Trace]],
+) -> Plate:
+    """`stored` are the design's own traces, and `states` those of each design of its set."""
     subject = study.subject
-    requirements = subject.criteria.requirements
     plot = Plot(
         stored[:MOST_ANGLES],
         Onsets(subject.design, subject.setup),
-        requirements=requirements,
-        margins=subject.margins,
+        criteria=subject.criteria,
+        margins=margins,
+        states=[traces[:MOST_ANGLES] for traces in states],
     )
     panels = {"The whole sweep against the spec": plot.whole(3.7)}
-    for each in requirements:
-        panels[requirement_in_words(each)] = plot.close_up(each, _spread(study, each), 2.4)
-    if subject.setup.stack.ground:
-        panels["The phase of the reflection"] = plot.phase()
+    for gauge in plot.gauges:
+        panels[gauge.title] = plot.close_up(gauge, _spread(study, gauge), 2.6)
+        if gauge.requirement.is_of_set:
+            panels[f"The phases for {gauge.title}"] = plot.steps(gauge.requirement, 2.6)
+    if subject.setup.stack.ground or any(each.needs_view for each in plot.requirements):
+        panels["The phase over the whole sweep"] = plot.phase()
     return _plate(panels)
 
 
@@ -56,9 +65,7 @@ def maps_plate(study: Study) -> Plate:
     criteria, panels = study.subject.criteria, {}
     onsets = Onsets(study.subject.design, study.subject.setup)
     for traces in study.maps:
-        angle_map = AngleMap(
-            traces, "theta_deg", onsets, criteria.requirements, criteria.max_theta_deg
-        )
+        angle_map = AngleMap(traces, "theta_deg", onsets, criteria)
         for name, panel in zip(("TE", "TM"), angle_map.panels(4.2), strict=True):
             panels[f"{name} over angle and frequency, φ {traces[0].incidence.phi_deg:g}°"] = panel
     return _plate(panels)
@@ -69,13 +76,18 @@ def currents_plate(study: Study) -> Plate:
     return _plate(current_panels(study.currents, study.subject.current_setup))
 
 
-def _spread(study: Study, requirement: Requirement) -> Spread | None:
-    if not study.s or not study.subject.variations:
+def _spread(study: Study, gauge: Gauge) -> Spread | None:
+    subject, asked = study.subject, gauge.requirement
+    if not study.s or not subject.variations:
         return None
-    margins_db = requirement.margins_db(np.concatenate(list(study.s.values())))
-    levels_db = margins_db * (-1) ** requirement.quantity.is_upper_bound - requirement.limit_db
-    edges_db = levels_db.min(axis=(0, 2)), levels_db.max(axis=(0, 2))
-    return Spread(study.subject.near_spec.sweep_hz, *edges_db)
+    by_angle = np.stack(list(study.s.values()), axis=1)
+    lines = [
+        values.reshape(-1, values.shape[-1])
+        for angle, view in subject.views(asked)
+        for _, values in gauge.lines(subject.by_state(by_angle[angle]), view)
+    ]
+    readings = np.concatenate(lines)
+    return Spread(subject.near_spec.sweep_hz, readings.min(axis=0), readings.max(axis=0))
 
 
 def _plate(panels: dict[str, Panel] | dict[str, list[Panel]]) -> Plate:

@@ -1,7 +1,7 @@
 """From a checked batch to its page."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import jinja2
@@ -9,9 +9,10 @@ import numpy as np
 
 from eesgen import __version__
 from eesgen.batches.batch import Batch
+from eesgen.checking.judgement import margin_in_words
 from eesgen.checking.variations import in_words, variations
 from eesgen.pictures.captions import angle_in_words, faults_of, surface_in_words
-from eesgen.pictures.panels import band_in_words
+from eesgen.pictures.gauges import gauges_of, requirement_in_words
 from eesgen.pictures.traces import traces_of
 from eesgen.records.setup import format_lattice
 from eesgen.records.stack import Incidence
@@ -20,7 +21,6 @@ from eesgen.report import drawings, figures, study, yields
 from eesgen.report.figures import Plate
 from eesgen.report.study import Study, Subject
 from eesgen.simulation.workers import Runner
-from eesgen.solver.symmetry import symmetry_of
 from eesgen.units import format_frequency, format_length
 
 MOST_LISTED, MOST_SECTIONS = 200, 5
@@ -61,7 +61,7 @@ class Cost:
 
 @dataclass(frozen=True)
 class Section:
-    """Only the full one has maps, currents, costs and yields."""
+    """Only the first has maps, currents, costs and yields."""
 
     entry: Entry
     curves: Plate
@@ -72,8 +72,12 @@ class Section:
     yields: "yields.Yields | None" = None
 
 
-def report_html(batch: Batch, command: str, run: Runner) -> str:
-    """One page that needs no other file. `command` repeats the run; `run` takes further solves."""
+def report_html(batch: Batch, command: str, run: Runner, thorough: bool = False) -> str:
+    """One page that needs no other file. `command` repeats the run; `run` takes further solves.
+
+    Of several sheets, each further solve is slow. Their page has the verdict's own figures, unless
+    it is to be `thorough`.
+    """
     verdict = batch.verdict
     assert batch.simulated and verdict and verdict.criteria
     margins_db = np.asarray(verdict.margin_db[:])
@@ -84,19 +88,17 @@ def report_html(batch: Batch, command: str, run: Runner) -> str:
     chosen = dict.fromkeys([int(ranked[0]), *listed])
     detailed = [row for row in chosen if math.isfinite(margins_db[row])][:MOST_SECTIONS]
 
-    studies = study.study_extremes([entries[row].subject for row in detailed], run)
-    if studies:
-        study.study_tolerances(studies[0], run)
-        if len(batch) == 1:
-            is_square = symmetry_of(studies[0].subject.design, studies[0].subject.setup).square
-            study.study_fields(studies[0], (0.0, 45.0 if is_square else 90.0), _STEPS_ALONE, run)
-        else:
-            study.study_fields(studies[0], (0.0,), _STEPS_AMONG_OTHERS, run)
+    setup = batch.simulated.setups.shared
+    is_thorough = thorough or len(setup.stack.sheets) == 1
+    subjects = [entries[row].subject for row in detailed]
+    if subjects and verdict.criteria.spec.states > 1:
+        rows = _set_of(batch, detailed[0])
+        subjects[0] = _as_set([_entry(batch, row, False).subject for row in rows], subjects[0])
+    studies = _studies(subjects, len(batch), is_thorough, run)
     sections = [
-        _section(batch, row, entries[row], each)
+        _section(batch, entries[row], each, each is studies[0])
         for row, each in zip(detailed, studies, strict=True)
     ]
-    setup = batch.simulated.setups.shared
     return _template().render(
         command=command,
         outcome=verdict.outcome,
@@ -110,6 +112,7 @@ def report_html(batch: Batch, command: str, run: Runner) -> str:
         variations=variations(setup.stack, verdict.criteria.tolerances),
         entries=list(entries.values()),
         sections=sections,
+        is_thorough=is_thorough,
     )
 
 
@@ -124,25 +127,68 @@ def _entry(batch: Batch, row: int, is_met: bool) -> Entry:
     return Entry(row, one.names[0], subject, verdict.margin_db[:][0], nominal_db, is_met)
 
 
-def _section(batch: Batch, row: int, entry: Entry, solved: Study) -> Section:
+def _set_of(batch: Batch, row: int) -> range:
+    """The rows of the set that this one is in."""
+    assert batch.verdict and batch.verdict.criteria
+    states = batch.verdict.criteria.spec.states
+    return range(row - row % states, row - row % states + states)
+
+
+def _as_set(states: list[Subject], shown: Subject) -> Subject:
+    """With each requirement's margins from the design that has the least."""
+    found = [each.margins for each in states if each.margins and each.margins.band_margins_db]
+    worst = [found[at] for at in np.argmin([each.band_margins_db for each in found], axis=0)]
+    by_band = {
+        name: [getattr(margins, name)[band] for band, margins in enumerate(worst)]
+        for name in Margins.BY_REQUIREMENT
+        if getattr(found[0], name)
+    }
+    designs = tuple(each.design for each in states)
+    return replace(shown, margins=found[0].replace(**by_band), states=designs)
+
+
+def _studies(subjects: list[Subject], designs: int, is_thorough: bool, run: Runner) -> list[Study]:
+    """The first is the one that is studied in full."""
+    if not subjects:
+        return []
+    studies = study.study_extremes(subjects, run) if is_thorough else list(map(Study, subjects))
+    first, planes_deg = studies[0], []
+    if is_thorough:
+        study.study_tolerances(first, run)
+        usual_deg = (0.0, 45.0 if first.subject.symmetry == "square" else 90.0)
+        planes_deg = list(first.subject.criteria.planes_deg or usual_deg)[: 1 + (designs == 1)]
+    study.study_fields(first, planes_deg, _STEPS_AMONG_OTHERS if designs > 1 else _STEPS_ALONE, run)
+    return studies
+
+
+def _section(batch: Batch, entry: Entry, solved: Study, is_first: bool) -> Section:
     assert batch.simulated
-    has_tolerances = bool(solved.maps and solved.subject.variations) and solved.has_each_variation
+    has_tolerances = is_first and bool(solved.subject.variations)
+    rows = _set_of(batch, entry.number) if solved.subject.states else ()
+    own, *states = (traces_of(batch.simulated, row) for row in (entry.number, *rows))
     return Section(
         entry,
-        figures.curves_plate(solved, traces_of(batch.simulated, row)),
+        figures.curves_plate(solved, own, entry.margins, states),
         list(dict.fromkeys(solved.failures)),
         figures.maps_plate(solved) if solved.maps else None,
         None if solved.currents is None else figures.currents_plate(solved),
         _costs(solved) if has_tolerances else None,
-        yields.estimate_yields(solved) if has_tolerances else None,
+        yields.estimate_yields(solved) if has_tolerances and solved.has_each_variation else None,
     )
 
 
 def _costs(solved: Study) -> list[Cost]:
-    subject = solved.subject
+    """From the study's solves if it has them, and else from the verdict's."""
+    subject, stated = solved.subject, solved.subject.margins
+    if solved.has_each_variation:
+        alone_db = solved.costs_db().tolist()
+    elif stated and stated.costs_db:
+        alone_db = [[band[each.name] for band in stated.costs_db] for each in subject.variations]
+    else:
+        return []
     costs = [
         Cost(f"{each.name} ±{each.tolerance}", lost_db)
-        for each, lost_db in zip(subject.variations, solved.costs_db().tolist(), strict=True)
+        for each, lost_db in zip(subject.variations, alone_db, strict=True)
     ]
     if subject.margins and subject.margins.registration_costs_db:
         size = format_length(subject.criteria.tolerances.registration_m)
@@ -150,12 +196,15 @@ def _costs(solved: Study) -> list[Cost]:
     if subject.margins and subject.margins.nominal_margins_db:
         lost_db = np.subtract(subject.margins.nominal_margins_db, subject.margins.band_margins_db)
         costs.append(Cost("all at once, at their worst", lost_db.tolist()))
-    if subject.criteria.max_theta_deg:
-        lost_db = solved.margins_db([subject.nominal], slice(1)) - solved.margins_db(
-            [subject.nominal]
-        )
+    if subject.criteria.max_theta_deg > subject.criteria.min_theta_deg:
+        if subject.nominal in solved.s:
+            untilted_db = solved.margins_db([subject.nominal], slice(1))[0]
+            lost_db = untilted_db - solved.margins_db([subject.nominal])[0]
+        else:
+            assert stated and stated.normal_margins_db
+            lost_db = np.subtract(stated.normal_margins_db, stated.band_margins_db)
         cause = f"for comparison: tilting to {subject.criteria.max_theta_deg:g}°"
-        costs.append(Cost(cause, lost_db[0].tolist()))
+        costs.append(Cost(cause, lost_db.tolist()))
     return costs
 
 
@@ -185,7 +234,9 @@ def _template() -> jinja2.Template:
         lattice=format_lattice,
         metres=format_length,
         frequency=format_frequency,
-        band=band_in_words,
+        words=requirement_in_words,
+        gauges=gauges_of,
+        in_unit=lambda db, each: margin_in_words(each, db).replace("-", "\N{MINUS SIGN}"),
         surface=surface_in_words,
         angle=lambda at: angle_in_words(Incidence(at.theta_deg, at.phi_deg)),
     )

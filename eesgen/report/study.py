@@ -10,11 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eesgen.cells.raster import Design
+from eesgen.checking.sweeps import symmetry_name, with_lobes
 from eesgen.checking.variations import Variation, deviated, variations
 from eesgen.errors import EesgenError
 from eesgen.pictures.traces import Trace, around, make_trace
 from eesgen.records.setup import Setup
-from eesgen.records.spec import Requirement
+from eesgen.records.spec import Requirement, View
 from eesgen.records.stack import Incidence
 from eesgen.records.verdict import Criteria, Margins
 from eesgen.simulation.workers import Call, Runner, run_keyed
@@ -36,12 +37,16 @@ _POINTS_IN_BAND, _POINTS_BESIDE, _MAP_POINTS = 31, 15, 160
 
 @dataclass(frozen=True, eq=False)
 class Subject:
-    """One design as it was checked. `setup` has its period, and its curves' sweep and angles."""
+    """One design as it was checked. `setup` has its period, and its curves' sweep and angles.
+
+    With `states`, the designs of its set, the tolerances are studied for all of them together.
+    """
 
     design: Design
     setup: Setup
     criteria: Criteria
     margins: Margins | None
+    states: tuple[Design, ...] = ()
 
     @cached_property
     def variations(self) -> list[Variation]:
@@ -80,6 +85,27 @@ class Subject:
             accuracy="standard",
         )
 
+    def views(self, requirement: Requirement) -> list[tuple[int, View]]:
+        """The angles of `near_spec` at which it is asked, by their numbers."""
+        return [
+            (number, View(self.setup.stack.ground, incidence.phi_deg))
+            for number, incidence in enumerate(self.near_spec.incidences)
+            if self.criteria.holds_at(requirement, incidence, self.symmetry == "square")
+        ]
+
+    @cached_property
+    def symmetry(self) -> str:
+        return symmetry_name(self.states or [self.design], self.setup)
+
+    def by_state(self, s: Waves) -> Waves:
+        """(state, ..., out, in), from S as a study holds it."""
+        return np.array(np.split(s, len(self.states) or 1, axis=-2))
+
+    def margin_db(self, requirement: Requirement, s: Waves, view: View) -> Reals:
+        """(...): that of the set, or of its worst design."""
+        margins_db = requirement.margin_db(self.by_state(s), view)
+        return margins_db if requirement.is_of_set else np.asarray(margins_db.min(axis=0))
+
     def at(self, point: Point) -> Setup:
         deviations = {each.name: share for each, share in zip(self.variations, point, strict=True)}
         stack = deviated(self.setup.stack, self.criteria.tolerances, deviations)
@@ -105,7 +131,8 @@ class Subject:
 class Study:
     """What has been solved of a design. `failures` say why anything that was tried is missing.
 
-    `s` is (angle, frequency, out, in) on `subject.near_spec`, at each point.
+    `s` is (angle, frequency, out, in) on `subject.near_spec`, at each point. The rows of each
+    state follow each other, with those of any grating lobes.
     """
 
     subject: Subject
@@ -116,10 +143,14 @@ class Study:
 
     def margins_db(self, points: Sequence[Point], angles: slice = slice(None)) -> Reals:
         """(point, requirement): the least in the band, at any of these angles."""
-        s, sweep_hz = np.array([self.s[p][angles] for p in points]), self.subject.near_spec.sweep_hz
-        requirements = self.subject.criteria.requirements
-        in_bands = (each.margin_db(s[:, :, each.covers(sweep_hz)]) for each in requirements)
-        return np.transpose([in_band.min(axis=(1, 2)) for in_band in in_bands])
+        subject, s = self.subject, np.array([self.s[point] for point in points])
+        chosen, found_db = range(s.shape[1])[angles], []
+        for each in subject.criteria.requirements:
+            inside = s[:, :, each.covers(subject.near_spec.sweep_hz)]
+            views = (one for one in subject.views(each) if one[0] in chosen)
+            by_angle = [subject.margin_db(each, inside[:, angle], view) for angle, view in views]
+            found_db.append(np.min(by_angle, axis=(0, 2)))
+        return np.transpose(found_db)
 
     @property
     def has_each_variation(self) -> bool:
@@ -178,8 +209,8 @@ def study_fields(study: Study, phis_deg: Sequence[float], steps: int, run: Runne
     found = _results(calls, run, lambda key: study)
     study.currents = found.get("currents")
     for sweep in sweeps:
-        blank = np.full((1, len(sweep[0].sweep_hz), 4, 4), np.nan, complex)
-        each = ((one.sweep_hz, found.get(one.incidence, blank)[0], one.incidence) for one in sweep)
+        blank = np.full((len(sweep[0].sweep_hz), 4, 4), np.nan, complex)
+        each = ((one.sweep_hz, found.get(one.incidence, blank), one.incidence) for one in sweep)
         study.maps.append([make_trace(*one) for one in each])
 
 
@@ -191,7 +222,7 @@ def each_alone(subject: Subject) -> list[Point]:
 
 def _solve_points(wanted: Mapping[Study, Iterable[Point]], run: Runner) -> None:
     calls = {
-        (study, point): partial(_solve, study.subject.design, study.subject.at(point))
+        (study, point): partial(_solve_near_spec, study.subject, point)
         for study, points in wanted.items()
         for point in points
         if point not in study.s
@@ -222,5 +253,23 @@ def _attempt(call: Call) -> Any:
 
 
 def _solve(design: Design, setup: Setup) -> Waves:
-    """(angle, frequency, out, in)."""
-    return np.array([solve_designs([design], setup.at(i), 4).s[0] for i in setup.incidences])
+    return np.asarray(solve_designs([design], setup, 4).s[0])
+
+
+def _solve_near_spec(subject: Subject, point: Point) -> Waves:
+    """As a study holds it."""
+    setup, requirements = subject.at(point), subject.criteria.requirements
+    found = [
+        [
+            with_lobes(_solve(design, lit), design, lit, requirements)
+            for design in subject.states or [subject.design]
+        ]
+        for lit in map(setup.at, setup.incidences)
+    ]
+    rows = max(s.shape[1] for states in found for s in states)
+    return np.array(
+        [
+            np.hstack([np.pad(s, ((0, 0), (0, rows - s.shape[1]), (0, 0))) for s in states])
+            for states in found
+        ]
+    )

@@ -11,7 +11,7 @@ from itertools import combinations
 
 import numpy as np
 
-from eesgen.records.spec import Requirement
+from eesgen.records.spec import Requirement, View
 from eesgen.report.study import BESIDE, Point, Reals, Study, Waves, each_alone, window_hz
 
 DRAWS = 2000
@@ -106,7 +106,7 @@ def _modelled_db(study: Study, shares: Reals) -> Reals:
 
     weights = (terms(shares) @ np.linalg.inv(terms(fitted))).astype(np.float32)
 
-    def at_one_angle(requirement: Requirement, s: Waves) -> Reals:
+    def at_one_angle(requirement: Requirement, s: Waves, view: View) -> Reals:
         lowest_hz, highest_hz = window_hz(requirement)
         is_near = (sweep_hz >= lowest_hz) & (sweep_hz <= highest_hz)
         s, near_hz = s[:, is_near], sweep_hz[is_near]
@@ -114,11 +114,14 @@ def _modelled_db(study: Study, shares: Reals) -> Reals:
         unshifted = _resampled(s, near_hz, np.outer(1 + fitted @ shifts, near_hz))
         band_hz = near_hz[requirement.covers(near_hz)] / (1 + shares @ shifts)[:, None]
         built = _resampled(np.tensordot(weights, unshifted, 1), near_hz, band_hz)
-        return np.asarray(requirement.margin_db(built).min(axis=1))
+        return np.asarray(study.subject.margin_db(requirement, built, view).min(axis=1))
 
     by_angle = np.stack([study.s[point] for point in points], axis=1)
-    found_db = [[at_one_angle(r, s) for r in study.subject.criteria.requirements] for s in by_angle]
-    return np.asarray(np.min(found_db, axis=0).T, float)
+    found_db = [
+        np.min([at_one_angle(r, by_angle[at], view) for at, view in study.subject.views(r)], axis=0)
+        for r in study.subject.criteria.requirements
+    ]
+    return np.asarray(np.transpose(found_db), float)
 
 
 def _shifts(ends: Waves, sweep_hz: Reals) -> Reals:

@@ -162,7 +162,8 @@ def test_each_limit_can_be_read_at_every_checked_angle(drawn):
     angles = Incidence(), Incidence(10), Incidence(10, 45)
     verdict_picture(with_verdict(with_curves(through=0.95, incidences=angles), -0.25))
     stop, passing = panel(drawn[0], "stop"), panel(drawn[0], "pass")
-    assert len(curves_in(passing)) == 6
+    # At each angle: TE, TM and, as these curves have a cross-polar part, the worst mix.
+    assert len(curves_in(passing)) == 9
     assert stop.patches[0].get_facecolor() != passing.patches[0].get_facecolor()
     assert stop.patches[1].get_hatch() != passing.patches[1].get_hatch()
     assert stop.patches[0].get_y() == -15 and stop.patches[0].get_height() > 0
