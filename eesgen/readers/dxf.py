@@ -61,7 +61,10 @@ def _refusing_damage() -> Iterator[None]:
     except (BadInput, MemoryError):
         raise
     except Exception as error:
-        raise BadInput("It is damaged, or is no DXF file. Save it again as DXF.") from error
+        raise BadInput(
+            "It is damaged, or breaks the rules of DXF. Save it again with plain polylines (from "
+            "KLayout, not LWPOLYLINE or HATCH), or as GDSII."
+        ) from error
     finally:
         logger.setLevel(level)
 

@@ -209,7 +209,9 @@ def _uneven_grid(picture: _Picture, blocks: int) -> tuple[Shape, float]:
     if chance >= _SURE and len(set(picture.metal.shape)) == 1:
         for usual in _USUAL_SIZES:
             if blocks > 4 * usual and picture.fits((usual, usual), 0.501):
-                return (usual, usual), 0.0
+                # A few edges fit by chance too, but only pixels meet at their corners.
+                has_contacts = corner_contacts(picture.metal[None]).any()
+                return (usual, usual), 0.0 if has_contacts else _SURE
     return best, chance
 
 

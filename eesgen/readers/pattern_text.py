@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from eesgen.errors import BadInput
 from eesgen.readers.code_table import lists_codes, patterns_from_codes
-from eesgen.readers.inputs import Reading
+from eesgen.readers.inputs import Reading, format_pixels
 from eesgen.readers.pattern_array import Patterns, may_be_lines_of_cells, patterns_from_array
 from eesgen.readers.printed import ROW_END, plain_rows
 from eesgen.readers.text import COMMENT, number_in, separator_of, split_fields
+from eesgen.records.physics import lattice_of
 
 # Each field becomes one letter, so that a row is judged by string methods.
 _LETTERS = {0: "0", 1: "1", 255: "F", -1: "M"}
@@ -25,6 +26,7 @@ _TRUTHS = {"true": 1, "false": 0, "wahr": 1, "falsch": 0, "vrai": 1, "faux": 0}
 _NUMBERED_NAME = re.compile(r"([a-z]+)[ _]?(\d{1,7})", re.IGNORECASE)
 _SEPARATORS = ",;\t "
 _TITLES_COMPARED = 9
+_LEAST_NEARLY_SQUARE = 4
 
 
 class _Letters(dict[str, str]):
@@ -68,7 +70,22 @@ def patterns_from_text(text: str, reading: Reading) -> list[Patterns]:
     if height:
         values = values.reshape(-1, height, values.shape[1])
         return [patterns_from_array(values, reading, axes="plain")]
-    return [patterns_from_array(values, reading, holds_bits)]
+    patterns = patterns_from_array(values, reading, holds_bits)
+    if holds_bits is None and patterns.pixels.shape[1:] == values.shape:
+        _refuse_nearly_square(values.shape, reading)
+    return [patterns]
+
+
+def _refuse_nearly_square(shape: tuple[int, ...], reading: Reading) -> None:
+    """A square cell that lost a line would be stretched over its period."""
+    rows, columns = shape
+    period = getattr(reading, "period", None)
+    is_meant = reading.shape or (period and len(set(lattice_of(period))) > 1)
+    if abs(rows - columns) == 1 and min(shape) >= _LEAST_NEARLY_SQUARE and not is_meant:
+        raise BadInput(
+            f"It has {rows} rows and {columns} columns. If the cell is square, a line is missing "
+            f"or stray; if it is not, add --pixels {format_pixels(shape)}."
+        )
 
 
 def _height_of_cells(rows: list[_Row], width: int, shape: tuple[int, int] | None) -> int | None:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageColor, ImageSequence
+from PIL import Image, ImageColor, ImageOps, ImageSequence
 
 from eesgen.cells.geometry import Bits, corner_contacts, resolve_corners
 from eesgen.cells.raster import Raster
@@ -68,7 +68,7 @@ def read_picture(path: Path, reading: Reading) -> list[Patterns]:
                 area += page.width * page.height
                 if max(page.size) > MAX_SIDE or area > MAX_SIDE**2 or len(cells) >= MAX_PAGES:
                     raise Image.DecompressionBombError
-                cells.append(_cell(_levels(page), image.info, reading))
+                cells.append(_cell(_levels(ImageOps.exif_transpose(page)), image.info, reading))
             return cells
     except Image.DecompressionBombError:
         raise BadInput(
@@ -99,7 +99,9 @@ def _levels(image: Image.Image) -> Levels:
     if clear.any():
         # What is drawn shows against its opposite.
         is_light = not clear.all() and colours[~clear].min() >= _NEARLY_WHITE
-        colours[clear] = 0 if is_light else 255
+        behind = Image.new("RGBA", image.size, "black" if is_light else "white")
+        # Blending keeps the smoothing of edges, which may lie in the transparency alone.
+        return np.asarray(Image.alpha_composite(behind, Image.fromarray(pixels)))[..., :3]
     return colours
 
 

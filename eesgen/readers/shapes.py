@@ -19,6 +19,8 @@ GDS_OUTLINE = "2"
 
 # Ends this close, as a share of the size of what is drawn, meet.
 _SAME = 2e-5
+# Those that meet none may be so many times further apart: files round their arcs to a micrometre.
+_ROUNDED = 10
 _MOST_OVERLAPS = 50_000
 _CURE = "Draw one cell, not the whole array."
 
@@ -185,13 +187,18 @@ def _closed(lines: Shapes, layer: str, near: float) -> Shapes:
 
     points, counts = shapely.get_coordinates(lines), shapely.get_num_coordinates(lines)
     ends = np.concatenate([counts.cumsum() - counts, counts.cumsum() - 1])
-    distances, nearest = KDTree(points[ends]).query(points[ends], k=8, distance_upper_bound=near)
-    points[ends] = points[ends[np.where(distances <= near, nearest, len(ends)).min(axis=1)]]
+    loose = ends
+    for reach in (near, _ROUNDED * near):
+        distances, nearest = KDTree(points[loose]).query(
+            points[loose], 8, distance_upper_bound=reach
+        )
+        points[loose] = points[loose[np.where(distances <= reach, nearest, len(loose)).min(axis=1)]]
+        loose = loose[distances[:, 1] > reach]
     joined = shapely.union_all(shapely.set_coordinates(lines.copy(), points))
     faces, *stray = shapely.polygonize_full(shapely.get_parts(joined))
-    if len(loose := shapely.get_parts(stray)):
-        places, meeting = np.unique(points[ends], axis=0, return_counts=True)
-        x, y = (*places[meeting == 1], shapely.get_coordinates(loose)[0])[0]
+    if len(unused := shapely.get_parts(stray)):
+        place = (*np.unique(points[loose], axis=0), shapely.get_coordinates(unused)[0])[0]
+        x, y = np.where(abs(place) < near, 0, place)
         raise BadInput(
             f"The layer {layer} has an open outline, which ends at ({x:g}, {y:g}). Close it, give "
             "the line a width, or move it to a layer that --drawing-layer doesn't name."

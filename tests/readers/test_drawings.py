@@ -7,7 +7,7 @@ import gdstk
 import numpy as np
 import pytest
 import shapely
-from PIL import Image, ImageDraw
+from PIL import ExifTags, Image, ImageDraw
 from shapely import affinity, box
 
 import eesgen
@@ -309,3 +309,24 @@ def test_a_smoothed_straight_edge_is_found_between_the_pixels(tmp_path):
     batch = eesgen.load(picture(tmp_path / "patch.png", patch, 100, 10), period="10mm")
     assert batch.designs[0][0].metal.shape == (3, 3)
     assert metal_mm(batch).bounds == pytest.approx((1.23, 1.95, 7.74, 7.84), abs=0.01)
+
+
+def test_arcs_whose_ends_were_rounded_to_a_micrometre_meet(dxf):
+    for start in (0, 180):
+        dxf.model.add_arc((5, 5), 4, start + 0.01, start + 180)
+    assert_is_close(dxf.load(), shapely.Point(5, 5).buffer(4, 64))
+
+
+@pytest.mark.parametrize("saved", ["in its transparency", "turned, with a note of that"])
+def test_a_smooth_picture_as_other_programs_save_it(tmp_path, saved):
+    plain = picture(
+        tmp_path / "a.png", lambda pen, mm: pen.ellipse([mm, mm, 5 * mm, 7 * mm], 0), 100, 10
+    )
+    grey = Image.open(plain).convert("L")
+    if saved == "in its transparency":
+        Image.merge("LA", [grey.point(lambda _: 0), grey.point(lambda v: 255 - v)]).save("b.png")
+    else:
+        notes = Image.Exif()
+        notes[ExifTags.Base.Orientation] = 6
+        grey.transpose(Image.Transpose.ROTATE_90).save("b.png", exif=notes)
+    assert eesgen.load("b.png").names == eesgen.load(plain).names

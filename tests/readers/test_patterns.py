@@ -282,3 +282,13 @@ def test_python_takes_codes_as_text():
     assert eesgen.load(names).names == names
     assert eesgen.load(names[0]).codes == CODES[0]
     assert "more than the 15 bits" in refusal(["9:0x1a2b", "9:0xffff"])
+
+
+@pytest.mark.parametrize(("short", "pixels"), [(CELL[1:], "9x8"), (CELL[:, 1:], "8x9")])
+def test_a_square_table_that_lacks_a_line_is_no_rectangular_cell_unasked(short, pixels):
+    for reading in ({}, {"period": "5mm"}):
+        with pytest.raises(eesgen.BadInput, match=f"a line is missing.*--pixels {pixels}"):
+            read(table(short), **reading)
+    for reading in ({"pixels": pixels}, {"period": f"{pixels}mm"}):
+        assert np.array_equal(read(table(short), **reading).patterns, [short])
+    assert np.array_equal(read("pixels\n" + table(short)).patterns, [short])

@@ -144,3 +144,11 @@ def test_a_margin_in_the_colour_of_the_cell_needs_its_pixels(saving):
     assert "margin" in refusal("cell.png")
     assert np.array_equal(eesgen.load("cell.png", pixels=11).patterns, [ISLAND])
     assert "don't fit one grid of 7" in refusal("cell.png", pixels=7)
+
+
+def test_edges_that_may_fit_a_usual_grid_by_chance_are_not_moved_unasked():
+    patch = np.pad(np.ones((78, 78), int), 11)
+    picture(255, 0, cell=patch).save("cell.png")
+    assert "100 pixels, or an enlarged one of 9" in refusal("cell.png")
+    assert np.array_equal(eesgen.load("cell.png", pixels=100).patterns, [patch])
+    assert eesgen.load("cell.png", pixels=9).patterns.sum() == 49
