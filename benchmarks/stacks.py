@@ -9,24 +9,31 @@ import json
 import time
 import tracemalloc
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import shapely
+from curves import null_near
 from dense_solver import scattering
+from ring_solver import Ring, Rings
 from shapely import affinity
 
+import eesgen
 from eesgen.cells.geometry import resolve_corners
-from eesgen.cells.outlines import rasterise
+from eesgen.cells.outlines import Outline, rasterise
 from eesgen.cells.raster import Raster
 from eesgen.cells.space import CellSpace
+from eesgen.readers.drawing import drawn_batch
 from eesgen.records.polarisation import axial_ratio_db, co_polar
 from eesgen.records.setup import Setup
 from eesgen.records.stack import REFERENCE_STACK, Incidence, Layer, Metal, Sheet, Stack
+from eesgen.simulation.settling import staircases_in_words
 from eesgen.solver.limits import demand_of
 from eesgen.solver.solve import solve_designs
 
 SEED = 14
+CST_NULLS_GHZ = np.array([2.44, 3.25, 4.51, 8.76, 10.07, 11.85])
 GRATINGS = Path(__file__).parents[1] / "tests" / "solver" / "two_gratings.csv"
 
 
@@ -46,8 +53,13 @@ def timed(designs, setup):
 
 def read_case(folder, band_ghz, step_mm=0.1):
     """The design, from its exact outlines, and its setup. Curves get staircases of `step_mm`."""
+    outlines, setup = read_outlines(folder, band_ghz)
+    return tuple(rasterise(each.metal, each.lattice, step_mm).raster for each in outlines), setup
+
+
+def read_outlines(folder, band_ghz):
     case = json.loads((folder / "geometry.json").read_text())
-    items, design = [], []
+    items, sheets = [], []
     for item in case["stack_from_lit_side"]:
         if "sheet" not in item:
             items.append(Layer(item["eps"], item["tan_delta"], item["thickness_mm"] * 1e-3))
@@ -63,8 +75,8 @@ def read_case(folder, band_ghz, step_mm=0.1):
         drawn = affinity.translate(outlines - holes, x / 2, y / 2)
         if sheet["drawn"] == "aperture":
             drawn = shapely.box(0, 0, x, y) - drawn
-        design.append(rasterise(drawn, (x, y), step_mm).raster)
-    return tuple(design), Setup(Stack(items=items), x * 1e-3, band_ghz * 1e9, period_y_m=y * 1e-3)
+        sheets.append(Outline(drawn, (x, y)))
+    return sheets, Setup(Stack(items=items), x * 1e-3, band_ghz * 1e9, period_y_m=y * 1e-3)
 
 
 def solve_case(folder, band_ghz, options, step_mm=0.1):
@@ -115,6 +127,10 @@ def meander_polariser(options):
     misses = abs(ours - theirs["axial_ratio_dB"])
     worst_ghz = theirs["GHz"][misses.argmax()]
     print(f"  axial ratio within {misses.max():.3f} dB of PSSFSS, worst at {worst_ghz} GHz")
+    measured = read_table(folder / "measured.csv")
+    for name, curve in (("eesgen", ours), ("PSSFSS", theirs["axial_ratio_dB"])):
+        misses = np.interp(measured["GHz"], theirs["GHz"], curve) - measured["axial_ratio_dB"]
+        print(f"  {name} from the measurement: {np.sqrt(np.mean(misses**2)):.2f} dB rms")
 
 
 def meander_by_plain_solver(options):
@@ -132,17 +148,45 @@ def meander_by_plain_solver(options):
         print(f"axial ratio at 3 GHz on the 80×40 masks, {name}: {axial_ratio_db(s):.2f} dB")
 
 
-def split_rings(options):
-    ghz = np.linspace(1, 14, 651)
-    # E is along y, which is TE.
-    levels = abs(solve_case(options.references / "split_ring_slots", ghz, options, 0.05)[:, 0, 0])
-    before, at, after = levels[:-2] ** 2, levels[1:-1] ** 2, levels[2:] ** 2
-    dips = np.flatnonzero((at < before) & (at < after) & (at < 0.7))
+def ring_nulls(ghz, reflection):
+    """The six, each from a parabola through the power around its dip."""
+    power = abs(reflection) ** 2
+    before, at, after = power[:-2], power[1:-1], power[2:]
+    dips = np.flatnonzero((at < before) & (at < after) & (at < 0.9))
     offsets = (before - after)[dips] / (before - 2 * at + after)[dips] / 2
     nulls = ghz[dips + 1] + offsets * (ghz[1] - ghz[0])
-    wanted = np.array([2.44, 3.25, 4.51, 8.76, 10.07, 11.85])
-    nearest = nulls[abs(nulls - wanted[:, None]).argmin(axis=1)]
-    print(f"  nulls {nulls.round(3)} GHz, {(100 * (nearest / wanted - 1)).round(1)}% from CST")
+    return nulls[abs(nulls - CST_NULLS_GHZ[:, None]).argmin(axis=1)]
+
+
+def print_nulls(name, nulls):
+    print(f"{name}: {nulls.round(3)} GHz, {(100 * (nulls / CST_NULLS_GHZ - 1)).round(1)}% from CST")
+
+
+def split_rings(options):
+    """As `simulate` solves the drawing, with its refinement; or on the one `--step`."""
+    folder, ghz = options.references / "split_ring_slots", np.linspace(1, 14, 651)
+    if options.step:
+        s = solve_case(folder, ghz, options)
+    else:
+        outlines, setup = read_outlines(folder, ghz)
+        start, setup = time.process_time(), replace(setup, accuracy=options.accuracy)
+        batch = eesgen.simulate(drawn_batch(outlines, folder), setup=setup, workers=1)
+        print(f"{folder.name}: {time.process_time() - start:.2f} s for {len(ghz)} frequencies")
+        print(*staircases_in_words(batch.curves.findings.staircases), sep="\n")
+        s = batch.s[0]
+    # E is along y, which is TE.
+    print_nulls("  nulls", ring_nulls(ghz, s[:, 0, 0]))
+
+
+def split_rings_on_circles(options):
+    """The same by a solver that has no grid. It takes half a minute."""
+    setup = read_outlines(options.references / "split_ring_slots", np.ones(1))[1]
+    slots = (3.7, 0.3), (4.25, -0.3), (4.8, 0.3)
+    rings = [Ring((r - 0.15) / 10.8, (r + 0.15) / 10.8, cut / 10.8) for r, cut in slots]
+    reflection = partial(Rings(rings, True, 160, 3, 14).reflection, setup.stack, setup.period_m)
+    print_nulls(
+        "on the true circles", np.array([null_near(reflection, 0.99 * g) for g in CST_NULLS_GHZ])
+    )
 
 
 def gratings(options):
@@ -219,7 +263,7 @@ def pixels(options):
 
 
 PUBLISHED = two_sheet_filter, circular_selector, meander_polariser, split_rings
-WITH_FILES = *PUBLISHED, meander_by_plain_solver
+WITH_FILES = *PUBLISHED, meander_by_plain_solver, split_rings_on_circles
 PARTS = {part.__name__: part for part in (*WITH_FILES, gratings, thin_grid, batches, pixels)}
 
 if __name__ == "__main__":

@@ -65,7 +65,7 @@ def setting(name, place, value):
     ("damage", "cause"),
     [
         (with_unknown_physics, "later eesgen"),
-        (lambda file: file.attrs.modify("format_version", 3), "Upgrade"),
+        (lambda file: file.attrs.modify("format_version", 4), "Upgrade"),
         (lambda file: file.attrs.modify("format_version", 1), "needs format 2"),
         (lambda file: file.pop("y_lines"), "lacks /y_lines"),
         (lambda file: file.pop("thickness_m"), "lacks /thickness_m"),

@@ -1,5 +1,6 @@
 """`check`: whether any designs meet a spec as they will be built."""
 
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -24,12 +25,12 @@ from eesgen.readers.inputs import DesignsInput
 from eesgen.readers.sources import load_one
 from eesgen.record import to_json
 from eesgen.records.physics import Structure
-from eesgen.records.stack import NORMAL
 from eesgen.records.verdict import Criteria, Margins, Outcome
 from eesgen.resume import Resumable, resumable
 from eesgen.simulation.journal import Journal
 from eesgen.simulation.pieces import Pieces
-from eesgen.simulation.run import planned, ready_to_solve, solved
+from eesgen.simulation.plan import plan_pieces
+from eesgen.simulation.run import planned, ready_to_solve
 from eesgen.simulation.settling import staircases_in_words
 from eesgen.simulation.workers import open_workers
 from eesgen.solver import REVISION
@@ -77,7 +78,7 @@ def check(request: CheckRequest) -> Batch:
     if request.output is not None:
         batch.check_saving(request.output, request.force)
     request.check_report(batch.provenance.paths)
-    batch, notes = _settled(batch, request)
+    notes: list[str] = []
     batch, states = _in_order_of_phase(batch, criteria, notes), criteria.spec.states
     plan, setup = planned(batch, request, request.output, stored), batch.setups.shared
 
@@ -85,10 +86,12 @@ def check(request: CheckRequest) -> Batch:
         asked, its_criteria = given.applied_to_batch(stored)
         return asked.setup.to_json() | {"spec": to_json(its_criteria), "designs": plan.sha256}
 
-    with (
-        resumable(request, settings_of, REVISION) as folder,
-        open_workers(request, plan.demand.bytes, most=len(batch)) as run,
-    ):
+    with resumable(request, settings_of, REVISION) as folder, ExitStack() as workers:
+        pieces, demand = Pieces(batch, plan, folder), plan.demand
+        if is_curved := batch.cells.outlines is not None:
+            batch = _settled(pieces, request, notes)
+            demand = plan_pieces(batch).demand
+        run = workers.enter_context(open_workers(request, demand.bytes, most=len(batch)))
         setups, contacts = batch.setups.each(len(batch)), batch.cells.contacts().sum(axis=1)
         designs = batch.designs
         calls = [
@@ -111,7 +114,9 @@ def check(request: CheckRequest) -> Batch:
         if batch.labels:
             notes.append("The labels met and missed replace the earlier ones, in the new file.")
         labels = Labels.from_texts([_LABELS[each.is_met] for each in margins], _LABELS[::-1])
-        batch = replace(batch, labels=labels).with_curves(Pieces(batch, plan, folder).solve_on(run))
+        batch = replace(batch, labels=labels)
+        if not is_curved:
+            batch = batch.with_curves(pieces.solve_on(run))
         batch = with_verdict(
             batch, criteria, margins, Outcome({}, checked=len(batch), advice=notes)
         )
@@ -158,16 +163,10 @@ def _in_order_of_phase(batch: Batch, criteria: Criteria, notes: list[str]) -> Ba
     return batch[order]
 
 
-def _settled(batch: Batch, request: CheckRequest) -> tuple[Batch, list[str]]:
-    """With curved outlines as the steps on which `simulate` would settle, and notes of that."""
-    if batch.cells.outlines is None:
-        return batch, []
-    normal = replace(batch.setups.shared.at(NORMAL), accuracy="standard")
-    result = solved(
-        batch.with_setups(replace(batch.setups, shared=normal)), request, request.progress
-    )
-    assert result.simulated and result.simulated.findings
-    if not (staircases := result.simulated.findings.staircases):
-        return batch, []
-    caveat = "The verdict is for those steps, so build from eesgen's export and not the drawing."
-    return replace(batch, cells=result.cells), [*staircases_in_words(staircases), caveat]
+def _settled(pieces: Pieces, request: CheckRequest, notes: list[str]) -> Batch:
+    """With its curves, and with curved outlines on the steps that those settled on."""
+    batch = pieces.solve(request, request.progress)
+    findings = batch.simulated.findings if batch.simulated else None
+    if findings and findings.staircases:
+        notes += staircases_in_words(findings.staircases)
+    return batch

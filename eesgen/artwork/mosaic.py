@@ -60,7 +60,7 @@ class Mosaic:
 
     @property
     def pitch_nm(self) -> Points:
-        return np.array([self.cells[0].x_nm[-1], self.cells[0].y_nm[-1]])
+        return self.cells[0].pitch_nm
 
     def rings(self) -> tuple[Points, list[slice]]:
         """As a `Tracing` gives them; `outlines` and `hole_counts` likewise."""
@@ -129,7 +129,8 @@ def _resolved(pattern: Raster, on_edges: frozenset[Vertex], corners: str) -> Ras
     contacts: NDArray[np.bool_] = np.pad(corner_contacts(pattern.metal)[1:, 1:], 1)
     for vertex in on_edges:
         contacts[vertex] = True
-    if not contacts.any():
+    # Where a curve's steps meet its neighbour's in a point, the curves themselves need not.
+    if not contacts.any() or pattern.contour:
         return pattern
     steps = pattern.metal.repeat(STEPS_PER_PIXEL, axis=0).repeat(STEPS_PER_PIXEL, axis=1)
     around = np.pad(steps, 1)

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from eesgen.artwork import polygons
 from eesgen.artwork.layout import Layout, sheet_endings
 from eesgen.artwork.polygons import Points, Polygons
+from eesgen.cells import contours
+from eesgen.cells.outlines import ring_points
 from eesgen.cells.raster import Design, Raster
 from eesgen.records.setup import Setup
 from eesgen.records.stack import Sheet
@@ -29,7 +31,8 @@ Artwork: TypeAlias = "Tracing | Mosaic"
 class Tracing:
     """One sheet's metal, on grid lines in whole nanometres from the bottom left.
 
-    Being whole, they are the same in every copy of the cell, so that neighbours abut exactly.
+    Being whole, they are the same in every copy of the cell, so that neighbours abut exactly. A
+    sheet with curves is traced along its contour, and not along its steps.
     """
 
     raster: Raster
@@ -43,11 +46,18 @@ class Tracing:
         x_nm, y_nm = _ruled(x_lines, pitch_nm[0]), _ruled(1 - y_lines[::-1], pitch_nm[1])
         return cls(raster, sheet, x_nm, y_nm)
 
+    @property
+    def pitch_nm(self) -> Points:
+        return np.array([self.x_nm[-1], self.y_nm[-1]])
+
     def tiled(self, columns: int, rows: int) -> Self:
         """As one raster, whose polygons are merged across the seams."""
         x_nm, y_nm = repeated(self.x_nm, columns), repeated(self.y_nm, rows)
         metal = np.tile(self.raster.metal, (rows, columns))
-        raster = Raster(metal, x_nm / x_nm[-1], 1 - y_nm[::-1] / y_nm[-1])
+        if contour := self.raster.contour:
+            merged = contours.tiled(self._polygons, self.pitch_nm, range(columns), range(rows))
+            contour = replace(contour, points=ring_points(merged, (x_nm[-1], y_nm[-1])))
+        raster = Raster(metal, x_nm / x_nm[-1], 1 - y_nm[::-1] / y_nm[-1], contour=contour)
         return type(self)(raster, self.sheet, x_nm, y_nm)
 
     def rings(self) -> tuple[Points, list[slice]]:
@@ -57,26 +67,37 @@ class Tracing:
 
     def outlines(self) -> tuple[Points, list[slice]]:
         """The same, cut so that there are no holes."""
-        steps, spans = polygons.rings(polygons.without_holes(self._polygons))
+        steps, spans = polygons.rings(
+            polygons.without_holes(self._polygons, bool(self.raster.contour))
+        )
         return self._nanometres(steps), spans
 
     def hole_counts(self) -> list[int]:
         """How many of the `rings` after each outline are its holes."""
         return list(shapely.get_num_interior_rings(self._polygons).tolist())
 
+    def in_nanometres(self) -> Polygons:
+        return np.asarray(shapely.transform(self._polygons, self._nanometres))
+
     def etched(self) -> Polygons:
         """In nanometres: one cell of the endless sheet, with every edge moved back by the etch."""
         if not self.sheet.etch_m:
-            return np.asarray(shapely.transform(self._polygons, self._nanometres))
-        around, pitch = self.tiled(3, 3), np.array([self.x_nm[-1], self.y_nm[-1]])
+            return self.in_nanometres()
+        around, pitch = self.tiled(3, 3), self.pitch_nm
         sheet = shapely.transform(around._polygons, lambda xy: around._nanometres(xy) - pitch)
         return polygons.shrunk(sheet, round(1e9 * self.sheet.etch_m), within=pitch)
 
     @cached_property
     def _polygons(self) -> Polygons:
-        return polygons.merged(self.raster.metal)
+        """In whole steps or, for a contour, in whole nanometres."""
+        if not self.raster.contour:
+            return polygons.merged(self.raster.metal)
+        rounded = shapely.set_precision(contours.polygons_of(self.raster.contour, self.pitch_nm), 1)
+        return np.asarray(shapely.get_parts(shapely.set_precision(rounded, 0)))
 
     def _nanometres(self, steps: NDArray[np.float64]) -> Points:
+        if self.raster.contour:
+            return np.rint(steps).astype(np.int64)
         x, y = steps.astype(np.intp).T
         return np.column_stack([self.x_nm[x], self.y_nm[y]])
 

@@ -9,6 +9,7 @@ from PIL import Image, PngImagePlugin
 from eesgen.artwork.mosaic import Mosaic
 from eesgen.artwork.panel import VIEW, Panel, Tracing
 from eesgen.artwork.polygons import Points
+from eesgen.cells import contours
 from eesgen.cells.geometry import STEPS_PER_PIXEL, Bits
 from eesgen.errors import BadInput
 from eesgen.readers.picture import CELL_KEY
@@ -76,6 +77,8 @@ def _pixel_counts(pitch_nm: Points, longest: int) -> Points:
 
 def _sampled(sheet: Tracing, counts: Points) -> Bits:
     """At the middle of each of so many image pixels along x and y."""
+    if sheet.raster.contour:
+        return contours.sampled(sheet.raster.contour, *counts.tolist())
     x, y = (
         np.searchsorted(lines, (np.arange(count) + 0.5) / count) - 1
         for lines, count in zip(sheet.raster.lines, counts, strict=True)

@@ -1,11 +1,11 @@
-"""The metal of a corner-resolved raster as shapely polygons, in whole steps, with y upwards."""
+"""A sheet's metal as shapely polygons with y upwards, in whole steps or whole nanometres."""
 
 from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
 import shapely
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from eesgen.cells.geometry import Bits
 
@@ -24,36 +24,38 @@ def merged(metal: Bits) -> Polygons:
     return np.asarray(faces[upright[y + 1, x + 1] == 1])
 
 
-def without_holes(polygons: Polygons) -> Polygons:
+def without_holes(polygons: Polygons, are_curved: bool = False) -> Polygons:
     """The same area as simple outlines that abut exactly, for formats that have no holes."""
     has_holes = shapely.get_num_interior_rings(polygons) > 0
-    parts = [part for polygon in polygons[has_holes] for part in _cut_open(polygon)]
+    parts = [part for polygon in polygons[has_holes] for part in _cut_open(polygon, are_curved)]
     return np.concatenate([polygons[~has_holes], shapely.simplify(np.array(parts, object), 0)])
 
 
-def _cut_open(polygon: shapely.Polygon) -> Iterator[shapely.Polygon]:
-    """A vertical cut along a hole's left edge opens it. Halving keeps a large panel quick."""
+def _cut_open(polygon: shapely.Polygon, is_curved: bool) -> Iterator[shapely.Polygon]:
+    """A vertical cut opens a hole: along its left edge, or through the middle of a curved one.
+
+    Halving keeps a large panel quick.
+    """
     holes = shapely.get_rings(polygon)[1:]
     if not len(holes):
         yield polygon
         return
     left, bottom, right, top = polygon.bounds
-    cut = np.sort(shapely.bounds(holes)[:, 0])[len(holes) // 2]
+    lefts, _, rights, _ = shapely.bounds(holes).T
+    cut = np.sort((lefts + rights) / 2 if is_curved else lefts)[len(holes) // 2]
     halves = shapely.box([left, cut], bottom, [cut, right], top)
     for part in _areas(shapely.intersection(polygon, halves)):
-        yield from _cut_open(part)
+        yield from _cut_open(part, is_curved)
 
 
-def triangles(metal: Bits) -> Points:
+def triangles(polygons: Polygons, size: ArrayLike) -> Points:
     """(triangle, corner, xy), anticlockwise, meeting corner to corner across the seams too."""
-    height, width = metal.shape
-    upright = metal[::-1]
+    points, far = shapely.get_coordinates(polygons), np.asarray(size)
     # A corner on one seam must also be a vertex on the opposite seam.
-    xs = np.flatnonzero(np.diff(upright[[0, -1]], axis=1).any(axis=0)) + 1
-    ys = np.flatnonzero(np.diff(upright[:, [0, -1]], axis=0).any(axis=1)) + 1
-    on_seams = [(x, y) for x in xs for y in (0, height)] + [(x, y) for y in ys for x in (0, width)]
-    seam_points = shapely.multipoints(np.array(on_seams).reshape(-1, 2))
-    mesh = shapely.constrained_delaunay_triangles(shapely.snap(merged(metal), seam_points, 0.25))
+    is_on_seam = points % far == 0
+    opposite = np.where(is_on_seam, far - points, points)[is_on_seam.sum(axis=1) == 1]
+    snapped = shapely.snap(polygons, shapely.multipoints(opposite), 0.25)
+    mesh = shapely.constrained_delaunay_triangles(snapped)
     corners = shapely.get_coordinates(shapely.orient_polygons(mesh))
     return np.asarray(corners.astype(np.int64).reshape(-1, 4, 2)[:, :3])
 

@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 from eesgen.artwork import polygons
 from eesgen.artwork.layout import USUAL_THICKNESS_M
 from eesgen.artwork.mosaic import Mosaic
-from eesgen.artwork.panel import NM_PER_MM, Panel, Tracing, repeated
+from eesgen.artwork.panel import NM_PER_MM, Panel, Tracing
 from eesgen.artwork.polygons import Points
-from eesgen.cells.geometry import Bits
 from eesgen.errors import BadInput
 from eesgen.memory import require_memory
 
@@ -57,7 +56,7 @@ def _mosaic_facets(mosaic: Mosaic, thickness_m: float) -> Facets:
 def _raised_to(facets: Points, thickness_m: float) -> Facets:
     """With their normals and heights, and x and y yet to be filled in."""
     stored = np.zeros(len(facets), _FACET)
-    normals = np.cross(facets[:, 1] - facets[:, 0], facets[:, 2] - facets[:, 0]).astype(float)
+    normals = np.cross(*(facets[:, 1:] - facets[:, :1]).astype(float).swapaxes(0, 1))
     stored["normal"] = normals / np.linalg.norm(normals, axis=1, keepdims=True)
     stored["corners"][..., 2] = facets[..., 2] * thickness_m * 1e3
     return stored
@@ -68,41 +67,43 @@ def _rows_of_facets(
 ) -> Iterator[Facets]:
     """STL has no arrays, so a cell's facets are repeated, less the walls inside the metal."""
     columns, rows = copies
-    facets, only_towards = _cell_facets(sheet.raster.metal)
+    facets, only_towards = _cell_facets(sheet)
     if (count := len(facets) * columns * rows) > MAX_TRIANGLES:
         raise BadInput(
             f"The STL would have {count:,} triangles, and the limit is "
             f"{MAX_TRIANGLES:,}. --tile fewer, or export DXF."
         )
     template = _raised_to(facets, thickness_m)
-    # Looked up by whole steps, so that both sides of a seam get the very same number.
-    x_mm = (repeated(sheet.x_nm, columns) / NM_PER_MM).astype("<f4")
-    y_mm = (repeated(sheet.y_nm, rows) / NM_PER_MM).astype("<f4")
-    up, across = sheet.raster.metal.shape
+    across, up = sheet.pitch_nm
 
     def is_kept(axis: int, index: int, count: int) -> np.typing.NDArray[np.bool_]:
         towards = only_towards[:, axis]
         return np.asarray((towards == 0) | (index == np.where(towards < 0, 0, count - 1)))
 
     first_row = np.tile(template, (columns, 1))
-    first_row["corners"][..., 0] = x_mm[facets[..., 0] + across * np.arange(columns)[:, None, None]]
+    # Added in whole nanometres, so that both sides of a seam get the very same number.
+    x_nm = facets[..., 0] + across * np.arange(columns)[:, None, None]
+    first_row["corners"][..., 0] = x_nm / NM_PER_MM
     in_row = np.array([is_kept(0, column, columns) for column in range(columns)])
     for row in range(rows):
-        first_row["corners"][..., 1] = y_mm[facets[..., 1] + row * up]
+        first_row["corners"][..., 1] = (facets[..., 1] + row * up) / NM_PER_MM
         # As raw bytes, which numpy copies many times as fast as records.
         yield first_row.view(f"V{_FACET.itemsize}")[in_row & is_kept(1, row, rows)]
 
 
-def _cell_facets(metal: Bits) -> tuple[Points, Points]:
+def _cell_facets(sheet: Tracing) -> tuple[Points, Points]:
     """(facet, corner, xyz) with z 0 or 1; and (facet, xy), the panel's side that a wall needs.
 
     That side is ±1 for a wall on a seam with metal beyond it, and 0 for every other facet.
     """
-    triangles, pitch = polygons.triangles(metal), metal.shape[::-1]
+    metal, pitch = sheet.in_nanometres(), sheet.pitch_nm
+    triangles = polygons.triangles(metal, pitch)
     starts, ends = _rim(triangles)
-    outwards = np.sign(ends - starts)[:, ::-1] * (1, -1)
-    x, y = ((np.minimum(starts, ends) + np.minimum(outwards, 0)) % pitch).T
-    only_towards = outwards * metal[::-1][y, x, None]
+    is_on_seam = (starts == ends) & (starts % pitch == 0)
+    only_towards = np.sign(ends - starts)[:, ::-1] * (1, -1) * is_on_seam
+    walls = np.flatnonzero(is_on_seam.any(axis=1))
+    beyond = ((starts + ends)[walls] / 2 + only_towards[walls] / 100) % pitch
+    only_towards[walls] *= shapely.contains_xy(shapely.multipolygons(metal), beyond)[:, None]
     always = np.zeros((2 * len(triangles), 2), np.int64)
     return _solid(triangles, starts, ends), np.concatenate([always, only_towards, only_towards])
 

@@ -17,7 +17,7 @@ from eesgen.batches.layout import (
     COLUMN_TYPES,
     GEOMETRY,
     GROUPS,
-    SINCE_FORMAT_2,
+    SINCE_FORMAT,
     SIZES,
     SWEEP,
     Layout,
@@ -32,7 +32,7 @@ from eesgen.files import PathLike, atomic_file
 from eesgen.options import BatchOutput
 from eesgen.records.stack import MAX_SHEETS
 
-NEWEST_FORMAT = 2
+NEWEST_FORMAT = 3
 MAX_DESIGNS = 1_000_000_000
 MAX_FREQUENCIES = 1_000_000
 
@@ -87,7 +87,8 @@ def _finish(file: h5py.File, batch: Batch) -> None:
         layout.attributes[""]["axes"] = _HEADER["axes"].replace("design,", "design, sheet,")
     for group, attributes in layout.attributes.items():
         file[f"/{group}"].attrs.update({name: encoded(v) for name, v in attributes.items()})
-    extras.carry_over(batch, file, SINCE_FORMAT_2 if layout.format_version > 1 else ())
+    reserved = [name for name, since in SINCE_FORMAT.items() if since <= layout.format_version]
+    extras.carry_over(batch, file, reserved)
 
 
 def read_batch(path: PathLike) -> Batch:
@@ -121,7 +122,7 @@ def _read_layout(path: Path, file: h5py.File) -> Layout:
         if not isinstance(group, h5py.Group):
             continue
         layout.attributes[group_name] = {n: decoded(value) for n, value in group.attrs.items()}
-        users = SINCE_FORMAT_2 * (layout.format_version < 2)
+        users = tuple(name for name, since in SINCE_FORMAT.items() if layout.format_version < since)
         users += SIZES * ("layers_listed" not in group.attrs)
         for name in (*COLUMN_TYPES, SWEEP):
             if name in users:

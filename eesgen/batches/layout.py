@@ -33,6 +33,8 @@ COLUMN_TYPES: Mapping[str, type[np.generic]] = {
     "grid": np.uint16,
     "x_lines": np.float64,
     "y_lines": np.float64,
+    "contour": np.float64,
+    "contour_step": np.float64,
     "period_m": np.float64,
     "period_y_m": np.float64,
     "thickness_m": np.float64,
@@ -50,8 +52,15 @@ COLUMN_TYPES: Mapping[str, type[np.generic]] = {
     "nominal_margin_db": np.float32,
 }
 SWEEP, GEOMETRY = "frequency_hz", "geometry"
-SINCE_FORMAT_2 = ("grid", "x_lines", "y_lines", "period_y_m")
-"""In format 1 these names are free for users."""
+SINCE_FORMAT = {
+    "grid": 2,
+    "x_lines": 2,
+    "y_lines": 2,
+    "period_y_m": 2,
+    "contour": 3,
+    "contour_step": 3,
+}
+"""In earlier formats these names are free for users."""
 SIZES = ("thickness_m", "sheet_resistance_ohm")
 """These are eesgen's only beside the attribute `layers_listed`."""
 UNVERIFIED = "unverified"
@@ -76,6 +85,7 @@ class Layout:
         top.put(**{"class": cells.classes})
         if grids := cells.grids:
             top.put(grid=grids.shapes, x_lines=grids.x_lines, y_lines=grids.y_lines)
+            top.put(contour=grids.contours, contour_step=grids.contour_steps)
         if not batch.is_square_pixels:
             layout.format_version = 2
         top.put_labels("category", cells.categories)
@@ -90,6 +100,8 @@ class Layout:
             group = _Group(layout, UNVERIFIED if batch.labels else "")
             group.put_labels("label", batch.asked_labels, label_verified=0)
         top.note(**to_json(batch.report))
+        if "contour" in layout.columns:
+            layout.format_version = 3
         return layout
 
     def to_batch(self) -> Batch:
@@ -245,7 +257,12 @@ class _Group:
         if "x_lines" not in self.layout.columns and "y_lines" not in self.layout.columns:
             return Grids(shapes)
         x_lines = self.required("x_lines", cells.sheets, columns + 1)
-        return Grids(shapes, x_lines, self.required("y_lines", cells.sheets, rows + 1))
+        grids = Grids(shapes, x_lines, self.required("y_lines", cells.sheets, rows + 1))
+        if (contours := self.layout.columns.get("contour")) is None:
+            return grids
+        contours = self.required("contour", cells.sheets, *contours.shape[2:3], 2)
+        steps = self.required("contour_step", cells.sheets, 3)
+        return replace(grids, contours=contours, contour_steps=steps)
 
     def setups(self) -> Setups:
         stack = self.attributes.get("stack")

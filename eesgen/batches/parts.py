@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from eesgen.cells.classes import class_of_stacks, classify
 from eesgen.cells.geometry import corner_contacts
-from eesgen.cells.raster import Design, Lines, Raster
+from eesgen.cells.raster import Contour, Design, Lines, Raster
 from eesgen.errors import BadInput
 from eesgen.records.physics import Structure
 from eesgen.records.setup import NOTHING_STATED, Setup, describe
@@ -111,12 +111,27 @@ class Grids(Part):
     """Of patterns whose grids differ or are uneven. Each fills the top left of its array.
 
     `shapes` (design, sheet, 2) are its rows and columns. `x_lines` and `y_lines` (design, sheet,
-    line) are a `Raster`'s, and NaN past the last or where the steps are even.
+    line) are a `Raster`'s, and NaN past the last or where the steps are even. `contours`
+    (design, sheet, point, xy) are the points of each `Contour`, and `contour_steps` (design, sheet,
+    3) its steps and its shortest straight edge; both are NaN where there is none.
     """
 
     shapes: Column
     x_lines: Column | None = None
     y_lines: Column | None = None
+    contours: Column | None = None
+    contour_steps: Column | None = None
+
+    def with_contours(self, designs: Sequence[Design]) -> Self:
+        found = {(i, j): s.contour for i, d in enumerate(designs) for j, s in enumerate(d)}
+        if not (most := max((len(each.points) for each in found.values() if each), default=0)):
+            return self
+        points, steps = (np.full((*self.shapes.shape[:2], *n), np.nan) for n in ((most, 2), (3,)))
+        for place, contour in found.items():
+            if contour:
+                points[place][: len(contour.points)] = contour.points
+                steps[place] = *contour.steps, contour.shortest_straight
+        return replace(self, contours=points, contour_steps=steps)
 
 
 @final
@@ -126,7 +141,7 @@ class Cells(Part):
 
     They are (design, row, column), or (design, sheet, row, column) for several sheets.
     `outlines` (design, sheet) hold the `Outline` of each curved sheet that was just read, and else
-    None, so that a solve can refine its staircase. They are never stored.
+    None, so that a solve can refine its staircase. Only its contour is stored.
     """
 
     patterns: Column
@@ -149,7 +164,7 @@ class Cells(Part):
             pixels[place][:height, :width] = sheet.metal
             if not sheet.is_even:
                 x[place][: width + 1], y[place][: height + 1] = sheet.lines
-        grids = Grids(shapes) if np.isnan(x).all() else Grids(shapes, x, y)
+        grids = Grids(shapes) if np.isnan(x).all() else Grids(shapes, x, y).with_contours(designs)
         is_plain = grids.x_lines is None and (shapes == shapes[0, 0]).all()
         patterns = pixels if pixels.shape[1] > 1 else pixels[:, 0]
         cells = cls(patterns, np.empty(0), grids=None if is_plain else grids)
@@ -166,7 +181,9 @@ class Cells(Part):
             return [tuple(map(Raster, sheets)) for sheets in stacks]
         even = np.full((*stacks.shape[:2], 1), np.nan)
         x, y = (even if lines is None else lines[:] for lines in (grids.x_lines, grids.y_lines))
-        return [tuple(map(_raster, *of)) for of in zip(stacks, grids.shapes[:], x, y, strict=True)]
+        contours = (even if c is None else c[:] for c in (grids.contours, grids.contour_steps))
+        by_design = zip(stacks, grids.shapes[:], x, y, *contours, strict=True)
+        return [tuple(map(_raster, *columns)) for columns in by_design]
 
     def outlines_or_none(self) -> NDArray[np.object_]:
         if self.outlines is None:
@@ -191,14 +208,26 @@ class Cells(Part):
         return class_of_stacks(np.array(by_sheet, np.uint8).reshape(-1, self.sheets))
 
 
-def _raster(padded: NDArray[np.uint8], shape: NDArray[Any], x: Lines, y: Lines) -> Raster:
+def _raster(
+    padded: NDArray[np.uint8], shape: NDArray[Any], x: Lines, y: Lines, *contour: Lines
+) -> Raster:
     rows, columns = shape.tolist()
     metal = np.ascontiguousarray(padded[:rows, :columns])
     if metal.shape != (rows, columns) or not metal.size:
         raise BadInput(f"The batch is damaged: a grid of {rows}×{columns} doesn't fit its pattern.")
     if np.isnan(x[0]) and np.isnan(y[0]):
         return Raster(metal)
-    return checked_lines(Raster(metal, x[: columns + 1], y[: rows + 1]))
+    return checked_lines(Raster(metal, x[: columns + 1], y[: rows + 1], contour=_contour(*contour)))
+
+
+def _contour(padded: Lines, steps: Lines) -> Contour | None:
+    if np.isnan(steps[0]):
+        return None
+    from eesgen.cells.contours import checked
+
+    count = np.flatnonzero(~np.isnan(padded[:, 0])).max(initial=0) + 2
+    step_x, step_y, shortest = steps.tolist()
+    return checked(Contour(padded[:count], (step_x, step_y), shortest))
 
 
 def checked_lines(sheet: Raster) -> Raster:

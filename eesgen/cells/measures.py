@@ -14,18 +14,19 @@ Values = NDArray[np.float64]
 
 def smallest_gap_m(sheet: Raster, lattice_m: tuple[float, float]) -> float:
     """The shortest way through air between facing edges or corners of metal; inf if none."""
-    sheet = sheet.merged()
-    return _clearance(sheet.metal == 1, sheet, lattice_m)
+    return _narrowest(sheet.merged(), lattice_m, in_metal=False)
 
 
 def smallest_line_m(sheet: Raster, lattice_m: tuple[float, float]) -> float:
     """The narrowest line or neck of metal, likewise."""
-    sheet = sheet.merged()
-    return _clearance(sheet.metal == 0, sheet, lattice_m)
+    return _narrowest(sheet.merged(), lattice_m, in_metal=True)
 
 
 def metal_fill(sheet: Raster) -> float:
     """The share of the area that is metal, from 0 to 1."""
+    if sheet.contour:
+        x, y = sheet.contour.points.T
+        return float(np.nansum(x[1:] * y[:-1] - x[:-1] * y[1:]) / 2)
     x_lines, y_lines = sheet.lines
     return float(np.diff(y_lines) @ sheet.metal @ np.diff(x_lines))
 
@@ -33,6 +34,14 @@ def metal_fill(sheet: Raster) -> float:
 def loose_islands(sheet: Raster) -> int:
     """Conductors in a cell that would drop out of a stencil: those that aren't endless."""
     return int(np.count_nonzero(tiled_conductors(sheet.metal[None], False)[1] == 0))
+
+
+def _narrowest(sheet: Raster, lattice_m: tuple[float, float], in_metal: bool) -> float:
+    if not sheet.contour:
+        return _clearance(sheet.metal != in_metal, sheet, lattice_m)
+    from eesgen.cells.contours import clearance
+
+    return clearance(sheet.contour, lattice_m, in_metal)
 
 
 def _clearance(solid: Mask, sheet: Raster, lattice_m: tuple[float, float]) -> float:

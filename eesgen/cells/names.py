@@ -44,6 +44,9 @@ def design_name(patterns: Design) -> str:
         millionths = () if sheet.is_even else np.rint(1e6 * np.concatenate(sheet.lines))
         digest.update(np.array([*sheet.metal.shape, *millionths], "<i4").tobytes())
         digest.update(np.packbits(sheet.metal).tobytes())
+        if sheet.contour:
+            corners = np.rint(1e6 * np.nan_to_num(sheet.contour.points))
+            digest.update(corners.astype("<i4").tobytes())
     return f"{columns}:h{digest.hexdigest()[:16]}"
 
 

@@ -6,10 +6,10 @@ from itertools import product
 
 import numpy as np
 import shapely
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from eesgen.cells.geometry import corner_contacts, corner_rule
-from eesgen.cells.raster import Raster
+from eesgen.cells.raster import Contour, Raster
 from eesgen.cells.staircase import Edges, Grid, count_parts, covered, staircase
 from eesgen.errors import BadInput, check_range
 
@@ -23,6 +23,9 @@ _SAME = 1e-5 * _UNITS
 _AREA_TOLERANCE = 0.01
 # Down to half the step.
 _TRIES_FOR_AREA, _FINER = 46, 0.985
+# A staircase may lie this far from its edges, in the mean over such a length of them. For that,
+# steps down to this share of the first are tried.
+_DRIFT_TOLERANCE, _DRIFT_REACH, _FINEST_FOR_DRIFT = 4e-4 * _UNITS, _UNITS / 4, 0.78
 # A polygon that turns by less than this at both ends of a short edge stands for a curve.
 _GENTLE_TURN = np.cos(np.radians(25))
 _FARTHEST_CELL = 2
@@ -132,7 +135,20 @@ def _rasterised(outline: Outline, drawn: shapely.Geometry, step: float) -> Raste
         )
     grid, step = _best_staircase(drawn, lines, slanted, step)
     moved = _farthest(_true_edges(drawn, size), grid.edges(), size, step) if step else 0.0
-    return Rasterised(grid.raster(), step, moved, contacts)
+    raster = grid.raster()
+    if step:
+        steps = float(step / size[0]), float(step / size[1])
+        contour = Contour(ring_points(drawn, size), steps, shortest / _UNITS)
+        raster = replace(raster, contour=contour)
+    return Rasterised(raster, step, moved, contacts)
+
+
+def ring_points(metal: shapely.Geometry, size: ArrayLike) -> Size:
+    """As a `Contour` holds them, for a cell from (0, 0) to `size` with y upwards."""
+    rings = shapely.get_rings(shapely.get_parts(shapely.orient_polygons(metal)))
+    points = shapely.get_coordinates(rings) / size * (1, -1) + (0, 1)
+    ends = shapely.get_num_coordinates(rings).cumsum()
+    return np.asarray(np.insert(points, ends, np.nan, axis=0))
 
 
 def _folded(metal: shapely.Geometry, size: Size) -> shapely.Geometry:
@@ -264,15 +280,19 @@ def _best_staircase(
         # That leaves half as many grids to choose from.
         tolerance *= 2
         lines = [_with_line(along, side / 2) for along, side in zip(lines, size, strict=True)]
-    faithful: list[tuple[float, Grid, float]] = []
+    rims, finest = _rims(metal, step / 2.3), _FINEST_FOR_DRIFT * step
+    # By the miss of the area beyond its tolerance, and then by the drift.
+    faithful: list[tuple[float, float, Grid, float]] = []
     while len(faithful) < _TRIES_FOR_AREA:
         finer = [_divided(lines[axis], slanted[:, :, axis], step) for axis in (0, 1)]
         if max(map(len, finer)) > MAX_LINES + 1:
             break
         grid, has_parts = staircase(edges, finer, parts)
         if has_parts:
-            faithful.append((abs(grid.area - metal.area) / min(metal.area, gaps.area), grid, step))
-            if faithful[-1][0] < tolerance:
+            miss = max(abs(grid.area - metal.area) / min(metal.area, gaps.area) - tolerance, 0)
+            faithful.append((miss, grid.drift(rims, step, _DRIFT_REACH), grid, step))
+            miss, drift = min(tried[:2] for tried in faithful)
+            if not miss and (drift < _DRIFT_TOLERANCE or step < finest):
                 break
         step *= _FINER if faithful else _FINER**8
     if not faithful:
@@ -280,7 +300,18 @@ def _best_staircase(
             f"A curved or slanted line or gap is too fine for a grid of {MAX_LINES:,} steps a "
             "side. Widen it to a 400th of the period, and merge shapes that are meant to touch."
         )
-    return min(faithful, key=lambda tried: tried[0])[1:]
+    return min(faithful, key=lambda tried: tried[:2])[2:]
+
+
+def _rims(metal: shapely.Geometry, spacing: float) -> list[Size]:
+    """Evenly spaced points around each ring."""
+    rims = []
+    for ring in shapely.get_rings(shapely.get_parts(metal)):
+        points = shapely.get_coordinates(ring)
+        places = np.append(0, np.hypot(*np.diff(points, axis=0).T).cumsum())
+        even = np.linspace(0, places[-1], int(places[-1] / spacing) + 4, endpoint=False)
+        rims.append(np.column_stack([np.interp(even, places, values) for values in points.T]))
+    return rims
 
 
 def _with_line(lines: Size, place: float) -> Size:

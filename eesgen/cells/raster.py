@@ -1,6 +1,6 @@
 """One sheet of one design as metal on a grid, whose steps may be uneven."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,17 +12,37 @@ Lines = NDArray[np.float64]
 
 
 @dataclass(frozen=True, eq=False)
+class Contour:
+    """The true edges of a sheet with curves. Lengths are shares of the period along (x, y).
+
+    `points` is (point, xy), with y from the top. A row of NaN ends each closed ring, and the holes
+    of a conductor follow its outer ring, which runs anticlockwise as it is seen. `steps` are the
+    longest of its staircase. An edge under `shortest_straight` of the longer period is of a curve.
+    """
+
+    points: NDArray[np.float64]
+    steps: tuple[float, float]
+    shortest_straight: float = 0.0
+
+    def shifted(self, x: float, y: float) -> "Contour":
+        """With this point at the top left corner. The rings may then reach beyond the cell."""
+        return replace(self, points=self.points - (x, y))
+
+
+@dataclass(frozen=True, eq=False)
 class Raster:
     """`metal` is (row, column), with row 0 at the top and no two steps meeting in a point alone.
 
     `x_lines` run from the left, and `y_lines` from the top down. None means even steps, as a
     pixel cell has. With lines, the grid holds only the edges of a drawing, and is no mesh yet.
     A pattern is held in the same way, and may have point contacts until it is `resolved`.
+    With a `contour`, the metal is only a staircase: the contour is what is solved and made.
     """
 
     metal: Bits
     x_lines: Lines | None = None
     y_lines: Lines | None = None
+    contour: Contour | None = field(default=None, kw_only=True)
 
     @property
     def is_even(self) -> bool:
@@ -52,7 +72,8 @@ class Raster:
         columns = np.flatnonzero(np.r_[True, np.diff(self.metal, axis=1).any(axis=0)])
         rows = np.flatnonzero(np.r_[True, np.diff(self.metal, axis=0).any(axis=1)])
         metal = self.metal[np.ix_(rows, columns)]
-        return Raster(metal, np.append(x_lines[columns], 1.0), np.append(y_lines[rows], 1.0))
+        x_lines, y_lines = np.append(x_lines[columns], 1.0), np.append(y_lines[rows], 1.0)
+        return Raster(metal, x_lines, y_lines, contour=self.contour)
 
 
 def quartered(lines: Lines) -> Lines:

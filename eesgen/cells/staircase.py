@@ -27,6 +27,8 @@ _SYMMETRIES: tuple[Callable[[Values], Values], ...] = (
 # Chords in place of an arc change the cover of a step by less than this.
 _SAME_COVER = 0.05
 _MOST_IN_A_CRUMB, _MOST_REPAIRS = 4, 8
+# In steps: where the metal is looked for, across an edge.
+_ACROSS = (np.arange(16) - 7.5) / 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +51,28 @@ class Grid:
             ends = [[self.x[column], self.y[row]], [self.x[column + across], self.y[row + up]]]
             found.append(np.transpose(ends, (2, 0, 1)))
         return np.concatenate(found)
+
+    def drift(self, rims: Sequence[Values], step: float, reach: float) -> float:
+        """The rms distance of its edges from these, each taken as its mean over `reach` of them.
+
+        A rim is (point, xy), closed, evenly spaced, and with the metal on its left.
+        """
+        from scipy import ndimage
+
+        means = []
+        for rim in rims:
+            along = np.roll(rim, -1, axis=0) - rim
+            spacing = np.hypot(*along.T).mean()
+            across = step * _ACROSS[:, None, None] * along[:, ::-1] * (1, -1) / spacing
+            x, y = np.moveaxis((rim + along / 2 + across) % (self.x[-1], self.y[-1]), -1, 0)
+            is_metal = self.metal[self.y[1:-1].searchsorted(y), self.x[1:-1].searchsorted(x)]
+            # On a seam there is metal to both sides, and no edge.
+            is_edge = is_metal[0] != is_metal[-1]
+            shifts = (2 * is_metal.mean(axis=0) - 1) * step * is_edge
+            window = min(max(round(reach / spacing), 1), len(rim))
+            means.append(ndimage.uniform_filter1d(shifts, window, mode="wrap")[is_edge])
+        every = np.concatenate(means)
+        return float(np.sqrt(every @ every / max(len(every), 1)))
 
     def raster(self) -> Raster:
         metal = self.metal[::-1].astype(np.uint8)

@@ -293,11 +293,6 @@ class Export:
             yield from self._doubts_about_order()
         if kind in (*DRAWINGS, "fab"):
             yield from self._notes_on_artwork()
-        if kind not in CURVES and any(map(any, self.batch.cells.outlines_or_none())):
-            yield (
-                "Curves and slanted edges go out as coarse steps. Run `eesgen simulate` first, "
-                "which refines them, and export its batch."
-            )
         if kind == "meep":
             from eesgen.exports.scripts import meep_caveat
 

@@ -37,6 +37,10 @@ def sampled(values: NDArray[Any], sheet: Raster, size: tuple[int, int]) -> NDArr
 
 
 def bitmap(sheet: Raster, size: tuple[int, int]) -> Bits:
+    if sheet.contour:
+        from eesgen.cells import contours
+
+        return contours.sampled(sheet.contour, *size)
     return sampled(sheet.metal.astype(np.uint8), sheet, size)
 
 

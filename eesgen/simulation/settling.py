@@ -135,7 +135,7 @@ def staircases_in_words(found: Staircases) -> list[str]:
     if found.shift and (found.change or 0) > SETTLED_CHANGE:
         outcome += f", or as a shift of frequency by {found.shift:.1%}"
     return [
-        f"Curves and slanted edges became steps of up to {step}, which moved no edge by more than "
-        f"{moved}. The batch holds those steps.",
+        f"Curves and slanted edges were solved on steps of up to {step}, which stray from them by "
+        f"at most {moved}. The solver corrects for that, and the batch holds the curves as drawn.",
         f"{outcome}.",
     ]

@@ -11,12 +11,13 @@ Where the unknown is the field in the apertures, it is their edges that move bac
 change places.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from eesgen.records.stack import Metal, Sheet, Stack
+from eesgen.solver import slopes
 from eesgen.solver.arrays import Reals
 from eesgen.solver.layers import without_loss
 from eesgen.solver.metal import thick_impedances, touching_permittivities
@@ -42,20 +43,33 @@ _WALL_EXCESS = 0.0197
 class Edges:
     """The correction for a single stack, where the steps at its edges are `steps_m` along (x, y).
 
-    `etch` is in those steps.
+    `etch` is in those steps. `stairs` stand for smooth edges, and are corrected for that too.
     """
 
     def __init__(
-        self, single: Stack, steps_m: Sequence[float], etch: Sequence[float], in_apertures: bool
+        self,
+        single: Stack,
+        steps_m: Sequence[float],
+        etch: Sequence[float],
+        in_apertures: bool,
+        stairs: slopes.Stairs | None = None,
     ) -> None:
         self._steps_m, self._etch, self._in_apertures = steps_m, etch, in_apertures
         shifts = {step_m: _shifts(single, step_m, in_apertures) for step_m in set(steps_m)}
         self._shifts = [shifts[step_m] for step_m in steps_m]
         # From the metal's recess to that of the unknowns' edges.
         self._sign = -1 if in_apertures else 1
+        self._slopes = self._weights_for(stairs, single) if stairs else None
 
     def factors(self, z_x: Reals, z_y: Reals) -> Reals:
         """(2, ...): on the field's kernel."""
+        factors = self._straight_factors(z_x, z_y)
+        if weights := self._slopes:
+            factors = factors * np.exp(np.multiply.outer(weights.field, weights.shape(z_x, z_y)))
+        return np.asarray(factors[:: self._sign])
+
+    def _straight_factors(self, z_x: Reals, z_y: Reals) -> Reals:
+        """(2, ...): for the current along an edge, and for the charge."""
         x, y = z_x[..., None], z_y[..., None]
         curvature, corner = np.array(FITTED.curvature), np.array(FITTED.corner)
 
@@ -64,16 +78,38 @@ class Edges:
             recess = self._sign * self._etch[axis] + walls
             return np.asarray((1 - strengths * z) * (1 + curvature * z) * np.exp(4 * recess * z))
 
-        factors = np.moveaxis(along(x, 0) * along(y, 1) * (1 + corner * x * y), -1, 0)
-        return np.asarray(factors[:: self._sign])
+        return np.asarray(np.moveaxis(along(x, 0) * along(y, 1) * (1 + corner * x * y), -1, 0))
+
+    def _weights_for(self, stairs: slopes.Stairs, single: Stack) -> "_SlopeWeights":
+        """They give a slanted edge the shift that a straight one has."""
+        z = slopes.rescaled(slopes.SHORTNESS, 1 / stairs.tread)
+
+        def field_shifts(tread: float, z: Reals) -> Reals:
+            step_m = tread * self._steps_m[0]
+            static = _static_kernels(without_loss(single), step_m, self._in_apertures)
+            return slopes.mesh_shifts(static) + slopes.shifts_of(np.log(self._straight_factors(*z)))
+
+        field = straight = field_shifts(stairs.tread, z)
+        if stairs.tread != 1:
+            straight = field_shifts(1, slopes.SHORTNESS) / stairs.tread
+        recess = slopes.shifts_of(4 * z.sum(axis=0))
+        ohmic = slopes.mesh_shifts(lambda kh: np.array([kh**2, kh**2]))[0]
+        shifts = field - straight[:, :1], recess - recess[0], ohmic - ohmic[0]
+        return _SlopeWeights(stairs.tread, *map(stairs.cancelling, shifts))
 
     def etch_factor(self, z_x: Reals, z_y: Reals) -> Reals:
-        """The etch's part alone, which the metal's own resistance takes."""
-        return np.asarray(np.exp(4 * (self._etch[0] * z_x + self._etch[1] * z_y)))
+        """The part of the etch and of the slopes alone, which the metal's own resistance takes."""
+        exponent = 4 * (self._etch[0] * z_x + self._etch[1] * z_y)
+        if weights := self._slopes:
+            exponent += (weights.ohmic + self._etch[0] * weights.recess) * weights.shape(z_x, z_y)
+        return np.asarray(np.exp(exponent))
 
     def recess_rate(self, z_x: Reals, z_y: Reals) -> Reals:
         """How the logarithm of any kernel grows for each metre that the metal recedes (eq. 16)."""
-        return np.asarray(4 * self._sign * (z_x / self._steps_m[0] + z_y / self._steps_m[1]))
+        rate = 4 * (z_x / self._steps_m[0] + z_y / self._steps_m[1])
+        if weights := self._slopes:
+            rate += weights.recess * weights.shape(z_x, z_y) / self._steps_m[0]
+        return np.asarray(self._sign * rate)
 
     def loss_weight(self, sharpness: Reals) -> Reals:
         """Of the loss at the edges, which the mesh misses (eq. 21).
@@ -82,6 +118,18 @@ class Edges:
         """
         thick = np.pi * (1 + self._sign * sum(shifts.wall_slope for shifts in self._shifts))
         return np.asarray(2 / np.pi * np.log1p(np.expm1(thick) * sharpness))
+
+
+class _SlopeWeights(NamedTuple):
+    """Of eq. 30: for the field's two kernels, for one step of recess, and for a resistance."""
+
+    tread: float
+    field: Reals
+    recess: Reals
+    ohmic: Reals
+
+    def shape(self, z_x: Reals, z_y: Reals) -> Reals:
+        return slopes.shape(slopes.rescaled(z_x, self.tread), slopes.rescaled(z_y, self.tread))
 
 
 class _Shifts(NamedTuple):
@@ -116,6 +164,16 @@ def _shifts(single: Stack, step_m: float, in_apertures: bool) -> _Shifts:
     # The magnetic field, which makes the loss, is an aperture's charge.
     slope = (wall_shift(0.99) - walls)[int(in_apertures)] / (0.01 * thickness)
     return _Shifts(strengths, walls, slope)
+
+
+def _static_kernels(lossless: Stack, step_m: float, in_apertures: bool) -> Callable[[Reals], Reals]:
+    """Takes |k|h to the kernels (2, ...) of the loops of current and of the charge."""
+    knots = np.geomspace(1e-3, 1e5, 400)
+    static = thick_impedances(lossless, np.array(1e-9 / step_m), (knots / step_m) ** 2)[:, 0, 0]
+    if in_apertures:
+        static = 1 / static[::-1]
+    logarithms = np.log(static * [knots**2, knots**-2])
+    return lambda kh: np.exp([np.interp(np.log(kh), np.log(knots), each) for each in logarithms])
 
 
 def _mesh_shift(lossless: Stack, step_m: float, in_apertures: bool) -> Reals:

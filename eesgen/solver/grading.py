@@ -49,6 +49,9 @@ def features_of(raster: Raster, lattice_m: tuple[float, float]) -> Features:
     lengths, treads = zip(*(_edges(*side) for side in sides), strict=True)
     short = np.concatenate(treads)
     short = short[short <= _LONGEST_TREAD * min(lattice_m)]
+    if raster.contour:
+        # A gentle slope has as many treads of several steps as of one.
+        short = short[short <= 1.01 * np.multiply(raster.contour.steps, lattice_m).max()]
     tread_m = float(np.median(short)) if len(short) >= _LEAST_TREADS else math.inf
 
     runs = [_runs(*side, length) for side, length in zip(sides, lengths, strict=True)]
@@ -69,12 +72,17 @@ def graded(
     lattice_m: tuple[float, float],
     mirrors: tuple[bool, ...],
     longest_m: float,
+    parts: int = 1,
 ) -> tuple[Ruling, Ruling]:
-    """One grid for these sheets, with steps of at most `longest_m`. Its y runs from the top."""
+    """One grid for these sheets, with steps of at most `longest_m`. Its y runs from the top.
+
+    It is `parts` times finer than that, but for the staircases, which keep their own steps.
+    """
     features = [features_of(raster, lattice_m) for raster in rasters]
     tread_m = min(each.tread_m for each in features)
     narrowest_m = min(each.straight_m for each in features)
-    edge_m = min(min(lattice_m) / _EDGE_STEPS, longest_m)
+    longest_m, narrowest_m = longest_m / parts, narrowest_m / parts
+    edge_m = min(min(lattice_m) / _EDGE_STEPS / parts, longest_m)
     # The edge correction is made for one step, which had best be the staircase's own.
     if tread_m < min(2 * edge_m, narrowest_m / 1.9):
         edge_m = min(tread_m, longest_m)
@@ -90,7 +98,7 @@ def graded(
             places.append(raster.lines[axis][:-1][lengths > 0])
             steps_m.append(np.where(is_tread, max(each.tread_m, edge_m), edge_m)[lengths > 0])
         period_m = lattice_m[axis]
-        longest = min(longest_m / period_m, 1 / LEAST_STEPS)
+        longest = min(longest_m / period_m, 1 / LEAST_STEPS / parts)
         steps = np.minimum(np.concatenate(steps_m) / period_m, longest)
         lines = _lines(np.concatenate(places), steps, longest, mirrors[axis])
         return Ruling(len(lines) - 1, edge_m / period_m, lines=tuple(lines.tolist()))

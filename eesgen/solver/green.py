@@ -19,12 +19,11 @@ from eesgen.solver.edges import ALIASES, Edges
 from eesgen.solver.layers import each_alone
 from eesgen.solver.mesh import Mesh
 from eesgen.solver.metal import thick_impedances
+from eesgen.solver.slopes import NODE_STRETCH
 
 # A smooth function of ln kt is evaluated at so many points for an even mesh and for an uneven one,
 # and spread over so many for look-up.
 _EVALUATED, _EVALUATED_UNEVEN, _TABULATED = 40, 96, 2048
-# On even steps, the Gauss rule's node for a phase θ has (kh)² = 4z / (1 − this·z).
-_NODE_STRETCH = 0.706
 
 INCIDENT_RESISTANCE = 1e-4
 """Keeps the incident order's impedances invertible where a spacing is half a wavelength. It is
@@ -59,7 +58,7 @@ class GreensFunction:
         ]
         """At the edges of each sheet, along (x, y)."""
         self.edges = [
-            Edges(alone, steps_m, (x.etch, y.etch), mesh.in_apertures)
+            Edges(alone, steps_m, (x.etch, y.etch), mesh.in_apertures, x.stairs)
             for alone, steps_m, (x, y) in zip(
                 each_alone(stack), self.steps_m, mesh.rulings, strict=True
             )
@@ -84,7 +83,7 @@ class GreensFunction:
         x, y = (k * h for k, h in zip(self.wavenumbers(m, n), self.steps_m[sheet], strict=True))
         if self.mesh.is_even:
             return np.sin(x / 2) ** 2, np.sin(y / 2) ** 2
-        z_x, z_y = (np.minimum(theta**2 / (4 + _NODE_STRETCH * theta**2), 1) for theta in (x, y))
+        z_x, z_y = (np.minimum(theta**2 / (4 + NODE_STRETCH * theta**2), 1) for theta in (x, y))
         return z_x, z_y
 
     def factors(self, first: int, second: int, m: Values, n: Values) -> Reals:

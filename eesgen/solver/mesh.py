@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eesgen.solver.arrays import Indices, Mask, Values
+from eesgen.solver.slopes import Stairs
 
 EVEN, ODD, NO_MIRROR = 1, -1, 0
 
@@ -29,6 +30,8 @@ class Ruling(NamedTuple):
     """In edge steps: the part that the mesh's metal has not lost already."""
     lines: tuple[float, ...] = ()
     """From 0 to 1. An even mesh has none."""
+    stairs: Stairs | None = None
+    """Where the metal's steps stand for a smooth contour. Both axes have the same."""
 
 
 class Mesh(NamedTuple):

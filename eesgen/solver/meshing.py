@@ -24,6 +24,7 @@ from eesgen.solver.raster import (
     resampled,
     subdivided,
 )
+from eesgen.solver.slopes import Stairs
 from eesgen.solver.symmetry import Centred, Symmetry, centred
 
 MAX_STEPS = 1024
@@ -72,7 +73,7 @@ def prepared(design: Design, setup: Setup) -> Centred:
 
     def tidied(raster: Raster) -> Raster:
         if not raster.is_even:
-            return _pixels(raster)
+            return raster.merged() if raster.contour else _pixels(raster)
         return raster.merged() if is_picture(raster, setup) else raster
 
     return centred(tuple(map(tidied, design)), setup)
@@ -215,16 +216,16 @@ def _on_graded_grid(
     rasters: Design, setup: Setup, refinement: int, numbers: range, symmetry: Symmetry
 ) -> list[_SheetMesh]:
     lattice_m, singles = setup.lattice_m, each_alone(setup.stack)[numbers.start : numbers.stop]
-    drawn, remains_m = [], []
-    for raster, single in zip(map(Raster.merged, rasters), singles, strict=True):
-        moved_m = etch_m = single.sheet.etch_m
-        # A staircase loses whole treads only, or it would double its lines.
-        if etch_m and (tread_m := features_of(raster, lattice_m).tread_m) < math.inf:
-            moved_m = round(etch_m / tread_m) * tread_m
-        drawn.append(eroded(raster, [moved_m / p for p in lattice_m]) if moved_m else raster)
-        remains_m.append(etch_m - moved_m)
+    etches_m = (single.sheet.etch_m for single in singles)
+    sheets = zip(map(Raster.merged, rasters), etches_m, strict=True)
+    drawn, remains_m = zip(
+        *(_to_mesh(*each, lattice_m, refinement) for each in sheets), strict=True
+    )
     longest_m = min(_wavelength_m(each, setup) for each in singles) / _UNEVEN_STEPS_PER_WAVELENGTH
-    x, y = (_divided(r, refinement) for r in graded(drawn, lattice_m, symmetry[:2], longest_m))
+    if any(raster.contour for raster in drawn):
+        x, y = graded(drawn, lattice_m, symmetry[:2], longest_m, refinement)
+    else:
+        x, y = (_divided(r, refinement) for r in graded(drawn, lattice_m, symmetry[:2], longest_m))
     upwards = y._replace(lines=tuple(1 - line for line in y.lines[::-1]))
     if symmetry.square:
         # The diagonal mirror must hold to the last digit.
@@ -233,8 +234,39 @@ def _on_graded_grid(
     for raster, remain_m in zip(drawn, remains_m, strict=True):
         metal = resampled(raster, np.array(x.lines), np.array(y.lines))[::-1] != 0
         etch = remain_m / (x.edge_step * lattice_m[0])
-        found.append((metal, (x._replace(etch=etch), upwards._replace(etch=etch))))
+        stairs = None
+        if raster.contour:
+            metal = _made_symmetric(metal, symmetry)
+        if raster.contour and (tread_m := features_of(raster, lattice_m).tread_m) < math.inf:
+            stairs = Stairs.of(raster.contour, round(tread_m / (x.edge_step * lattice_m[0]), 6))
+        across, up = (each._replace(etch=etch, stairs=stairs) for each in (x, upwards))
+        found.append((metal, (across, up)))
     return found
+
+
+def _to_mesh(
+    raster: Raster, etch_m: float, lattice_m: tuple[float, float], refinement: int
+) -> tuple[Raster, float]:
+    """The drawing less its etch, and the part of that which is left to the edge correction."""
+    tread_m = features_of(raster, lattice_m).tread_m if etch_m else math.inf
+    if raster.contour:
+        from eesgen.cells.contours import redrawn
+
+        # A new staircase has errors of its own, which would hide the effect of a small etch.
+        moved_m = 0.0 if abs(etch_m) <= tread_m / refinement / 2 < math.inf else etch_m
+        if moved_m or refinement > 1:
+            raster = redrawn(raster.contour, lattice_m, refinement, moved_m)
+        return raster, etch_m - moved_m
+    # A staircase loses whole treads only, or it would double its lines.
+    moved_m = round(etch_m / tread_m) * tread_m if tread_m < math.inf else etch_m
+    return eroded(raster, [moved_m / p for p in lattice_m]) if moved_m else raster, etch_m - moved_m
+
+
+def _made_symmetric(metal: Mask, symmetry: Symmetry) -> Mask:
+    """A staircase that is drawn anew may lack, in a few steps, a symmetry that the first had."""
+    metal = metal & metal[:, ::-1] if symmetry.mirror_x else metal
+    metal = metal & metal[::-1] if symmetry.mirror_y else metal
+    return metal & metal.T if symmetry.square else metal
 
 
 def _divided(ruling: Ruling, parts: int) -> Ruling:

@@ -66,7 +66,9 @@ def shifted(design: Design, x: float, y: float) -> Design:
             return Raster(np.roll(raster.metal, (-round(y * rows), -round(x * columns)), (0, 1)))
         old_x, old_y = raster.lines
         lines = distinct_lines(old_x - x, _SAME), distinct_lines(old_y - y, _SAME)
-        return Raster(resampled(raster, lines[0] + x, lines[1] + y), *lines).merged()
+        contour = raster.contour and raster.contour.shifted(x, y)
+        metal = resampled(raster, lines[0] + x, lines[1] + y)
+        return Raster(metal, *lines, contour=contour).merged()
 
     return tuple(map(moved, design))
 

@@ -162,7 +162,27 @@ def test_a_drawing_is_judged_as_the_steps_that_settled_and_says_so():
     batch = checked("ring.dxf", period="10mm", substrate="FR4:1mm", stopbands="9GHz:5dB", **IDEAL)
     setup = batch.setup.stating(accuracy="standard")
     assert batch.names == eesgen.simulate("ring.dxf", setup=setup).names
-    assert "moved no edge by more than" in batch.verdict.outcome.advice[0]
+    assert "stray from them by at most" in batch.verdict.outcome.advice[0]
+
+
+@pytest.mark.slow
+def test_a_drawing_settles_once_and_a_resume_finds_that_done(monkeypatch):
+    drawing = ezdxf.new(units=ezdxf.units.MM)
+    drawing.modelspace().add_circle((0, 0), 4)
+    drawing.saveas("disc.dxf")
+    request = {"period": "10mm", "substrate": "FR4:1mm", "passbands": "2GHz:1dB", "workers": 1}
+    request |= {"process": "ideal", "max_theta": 10, "output": "disc.h5"}
+
+    def interrupt(done, *_):
+        if done:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        eesgen.check("disc.dxf", progress=interrupt, **request)
+    monkeypatch.delattr("eesgen.simulation.pieces.solve_piece")
+    batch = checked("disc.dxf", resume=True, **request)
+    assert batch.curves.findings.staircases and batch.designs[0][0].contour
+    assert np.isfinite(batch.curves.s[:]).all()
 
 
 def patch(side, of=16):

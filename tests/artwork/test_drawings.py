@@ -337,9 +337,12 @@ def test_a_stack_of_rectangular_cells_comes_back_as_it_was(kind):
     assert (back.names, back.corners) == (stack.names, "joined")
 
 
-def test_a_curved_drawing_that_was_never_solved_is_not_stepped_unsaid():
+def test_a_curved_drawing_that_was_never_solved_goes_out_as_drawn():
     drawing = ezdxf.new(units=ezdxf.units.MM)
     drawing.modelspace().add_circle((0, 0), 3)
     drawing.saveas("disc.dxf")
-    said = " ".join(eesgen.export("disc.dxf", format="gerber", period="8mm").remarks)
-    assert "coarse steps" in said and "centred in the period" in said
+    said = " ".join(eesgen.export("disc.dxf", format="gds", period="8mm", output="out").remarks)
+    (top,) = gdstk.read_gds(next(Path("out").glob("*.gds"))).top_level()
+    (disc,) = top.get_polygons(layer=1, datatype=0)
+    assert np.hypot(*(disc.points - 4000).T) == pytest.approx(3000, abs=1)
+    assert "centred in the period" in said

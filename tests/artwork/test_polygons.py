@@ -53,7 +53,12 @@ def test_outlines_without_holes_cover_the_same_metal_with_true_corners(stack):
 @given(stacks())
 def test_triangles_cover_the_same_metal(stack):
     for metal in stack:
-        assert_tile(list(map(shapely.Polygon, polygons.triangles(metal))), metal)
+        assert_tile(
+            list(
+                map(shapely.Polygon, polygons.triangles(polygons.merged(metal), metal.shape[::-1]))
+            ),
+            metal,
+        )
 
 
 @given(stacks(), st.sampled_from([-0.25, 0.25]))

@@ -9,6 +9,7 @@ import pytest
 import eesgen
 from eesgen import Batch
 from eesgen.batches.joining import join
+from eesgen.cells.contours import polygons_of
 from eesgen.cells.raster import Raster
 from eesgen.simulation import settling
 from eesgen.solver.solve import solve_designs
@@ -79,18 +80,16 @@ def test_a_triangular_lattice_has_its_own_grating_lobes():
 def test_a_ring_resonates_at_a_little_over_a_wavelength_round_and_exports_as_it_was_solved(run):
     draw_ring("ring.dxf")
     said = run("simulate ring.dxf --period 10mm --freq 10-18GHz --points 81 -o ring.h5").out
-    assert "centred in the period" in said and "moved no edge" in said and "has settled" in said
+    assert "centred in the period" in said and "stray from them" in said and "has settled" in said
     batch = eesgen.load("ring.h5")
     notch_hz = batch.frequency_hz[abs(batch.s[0, :, 1, 0]).argmin()]
     assert 1 < 2 * np.pi * 3.6e-3 * notch_hz / 2.998e8 < 1.25
     assert np.array_equal(solve_designs(batch.designs, batch.setup).s, batch.s)
     assert run("export ring.h5 --format dxf -o art").status == 0
     (again,), (solved,) = eesgen.load(next(Path("art").glob("*.dxf"))).designs[0], batch.designs[0]
-    assert np.array_equal(again.merged().metal, solved.metal)
-    assert all(
-        np.allclose(*pair, atol=1e-6)
-        for pair in zip(again.merged().lines, solved.lines, strict=True)
-    )
+    made, meant = (polygons_of(sheet.contour, 10) for sheet in (again, solved))
+    assert made.hausdorff_distance(meant) < 2e-6
+    assert made.area == pytest.approx(np.pi * (4**2 - 3.2**2), rel=1e-3)
 
 
 @pytest.mark.slow

@@ -218,7 +218,7 @@ def test_a_drawing_that_is_too_large_is_refused_with_advice_that_applies():
 @pytest.mark.slow
 @pytest.mark.parametrize("angle", [NORMAL, Incidence(30, 20)], ids=str)
 def test_the_estimate_of_memory_is_an_upper_one(angle):
-    ring = drawn(shapely.Point(5, 5).buffer(4) - shapely.Point(5, 5.2).buffer(3.2), 0.25)
+    ring = drawn(shapely.Point(5, 5).buffer(4) - shapely.Point(5, 5.2).buffer(3.2), 0.4)
     design, stack = (ring, drawn(bar(8, 0.2))), Stack(items=(Sheet(), BOARD, BOARD, Sheet()))
     setup = Setup(stack, PERIOD_M, BAND[2:5], angle)
     tracemalloc.start()

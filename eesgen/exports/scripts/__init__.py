@@ -11,7 +11,9 @@ import numpy as np
 import shapely
 
 from eesgen.artwork.panel import NM_PER_MM, Panel, Tracing
+from eesgen.cells.contours import sampled
 from eesgen.cells.names import file_stem
+from eesgen.cells.raster import Raster
 from eesgen.errors import BadInput
 from eesgen.exports.text import metals_in_words
 from eesgen.exports.touchstone import angle_endings, stated_periods
@@ -22,6 +24,8 @@ from eesgen.solver.metal import find_host
 
 # A film with less resistance per square than this is as good as perfect on MEEP's grid.
 _LEAST_FILM_OHM = 1
+# MEEP samples a curve again on its own grid, which is several times coarser than this.
+_CURVE_STEPS = 512
 
 
 def write_script(folder: Path, solver: str, panels: Sequence[Panel]) -> str:
@@ -142,6 +146,9 @@ def _design(panel: Panel, solver: str) -> dict[str, Any]:
 
 def _grid(sheet: Tracing) -> dict[str, Any]:
     raster = sheet.raster
+    if raster.contour:
+        even = np.linspace(0, 1, _CURVE_STEPS + 1)
+        raster = Raster(sampled(raster.contour, _CURVE_STEPS, _CURVE_STEPS), even, even)
     rows = [row.tobytes().hex() for row in np.packbits(raster.metal, axis=1)]
     lines = None if raster.is_even else [along.round(9).tolist() for along in raster.lines]
     return {"columns": raster.metal.shape[1], "rows": rows, "lines": lines}
