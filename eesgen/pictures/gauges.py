@@ -58,7 +58,7 @@ class Gauge:
 
     @property
     def title(self) -> str:
-        name = {AXIAL_RATIO: "AR ", PHASE_ERROR: "error "}.get(self.measure, "")
+        name = {AXIAL_RATIO: "AR ", PHASE_ERROR: "error ", "power": "power "}.get(self.name, "")
         return f"{requirement_in_words(self.requirement)}: {name}{self.limit_in_words}"
 
     def lines(self, s: Waves, view: View) -> Parts:

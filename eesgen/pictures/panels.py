@@ -151,7 +151,7 @@ class Plot:
         Among over two angles, one that the spec doesn't judge is drawn at the first only.
         """
         judged = " ".join(each.quantity.name for each in self.requirements)
-        judged += f" {self._wave}" * any(each.needs_view for each in self.requirements)
+        judged += f" {self._wave}" * any(each.is_of_phase for each in self.requirements)
         judged = judged or ("transmission" if self._transmits else "reflection")
         names = _CIRCULAR if self.is_circular else _LINEAR
         every_wave_at = self._angles[: 1 if len(self._angles) > 2 else 2]
@@ -187,7 +187,7 @@ class Plot:
         for gauge in self.gauges:
             if gauge.requirement.kind == "convert" and not self.is_circular:
                 keys |= self._draw_lines(axes, gauge, self._readings(gauge)[:1])
-            if gauge.measure == LEVEL:
+            if gauge.measure == LEVEL and gauge.requirement.kind != "circular":
                 keys |= draw_mask(axes, gauge)
         return keys
 
@@ -222,7 +222,8 @@ class Plot:
         keys, wave = self._draw_lines(axes, gauge, readings), self._wave_of(gauge)
         inside: list[Reals] = [np.empty(0)]
         for trace, lines in readings:
-            inside += [values[requirement.covers(trace.frequency_hz)] for _, values in lines]
+            is_inside = requirement.covers(trace.frequency_hz)
+            inside += [values[is_inside] for name, values in lines if name != MIXED]
         if spread is not None:
             shade: Style = {"color": _SHADES[wave][1], "alpha": 0.25, "linewidth": 0}
             edges = spread.least, spread.most
