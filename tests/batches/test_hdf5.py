@@ -91,7 +91,7 @@ def store_outside(file):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda file: file.attrs.modify("format_version", 3), "format version 3"),
+        (lambda file: file.attrs.modify("format_version", 4), "format version 4"),
         (lambda file: file.attrs.pop("format"), "no eesgen batch"),
         (lambda file: file["codes"].resize((5,)), "/codes has the shape"),
         (lambda file: file["patterns"].__setitem__((3, 0, 0), 2), "from 0 to 1"),
