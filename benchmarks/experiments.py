@@ -54,6 +54,13 @@ MMC_IMAGES += settings(
     generator_widths="128,64,32", critic_widths="32,64,128", rate=1e-3, critic_rate=1e-3
 )
 PAPER = "--preset paper --seeds 1"
+# The preset at a size that a processor trains in a minute or two.
+NARROW_FF = "--preset paper " + settings(
+    generator_widths="64,128,256", critic_widths="512,256,128", batch=64
+)
+NARROW_CONV = "--preset paper --arch conv --steps 5000 " + settings(
+    generator_widths="64,32", critic_widths="64,64", batch=32
+)
 
 SMALL = {
     **{f"best-{data}": f"--data {data} --method vargan" for data in MIXTURES},
@@ -72,6 +79,10 @@ SMALL = {
     "table5-conv": f"{CONV} {methods('pacgan', 'msgan', 'vargan', 'pacvargan')}",
     "table6": f"--classes 8 {CELLS} {settings(codebook_bits=0)} "
     + methods("gan", "pacgan", "msgan", "vargan"),
+    "narrow4-9": f"--unconditional {NARROW_FF} --steps 20000 {methods('gan', 'vargan')}",
+    "narrow4-conv": f"--unconditional {NARROW_CONV} --method vargan",
+    "narrow5-9": f"{NARROW_FF} --steps 10000 --method vargan",
+    "narrow5-conv": f"{NARROW_CONV} --method vargan",
     "appendix": f"--data grid36 {POINTS} {settings(varnet='packed', varnet_weight=1)} "
     + methods(*(f"vargan:mcr={formula}" for formula in ("linear", "early", "late"))),
     **{f"mmc-{data}": f"--data {data} {MMC_POINTS}" for data in ("swissroll", "sparse25")},

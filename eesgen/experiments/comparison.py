@@ -5,7 +5,7 @@ import statistics
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -64,7 +64,7 @@ def compare_methods(request: CompareRequest, data: TrainingSet) -> dict[str, Any
             "condition": task.metadata.condition,
             "seed": given.seed,
             "seeds": given.seeds,
-            "recipes": {label: asdict(one) for label, one in _recipes(given, data, task).items()},
+            "recipes": {label: one.record() for label, one in _recipes(given, data, task).items()},
             "device": pick_device(given.device).type,
         }
 

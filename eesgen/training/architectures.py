@@ -8,6 +8,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from eesgen.errors import BadInput
 from eesgen.training.device import Randomness
 from eesgen.training.recipe import Recipe
 
@@ -51,7 +52,9 @@ class _Dropout(nn.Module):
         self.share, self.random = share, random
 
     def forward(self, values: Tensor) -> Tensor:
-        return values * ((self.random.uniform(*values.shape) >= self.share) / (1 - self.share))
+        dropped = round(256 * self.share)
+        kept = self.random.bytes(values.numel()).view(values.shape) >= dropped
+        return values * (kept.to(values.dtype) * (256 / (256 - dropped)))
 
 
 class _Waves(nn.Module):
@@ -71,8 +74,12 @@ class _Waves(nn.Module):
 
 
 def _dense_generator(shape: Shape, heads: int, recipe: Recipe) -> tuple[int, nn.Sequential]:
-    widths = recipe.generator_widths
-    return widths[0], nn.Sequential(leaky(), *perceptron([*widths, heads * math.prod(shape)]))
+    body = nn.Sequential()
+    for before, after in pairwise([*recipe.generator_widths, heads * math.prod(shape)]):
+        if recipe.batch_norm:
+            body.append(nn.BatchNorm1d(before))
+        body.extend([leaky(), nn.Linear(before, after)])
+    return recipe.generator_widths[0], body
 
 
 def _dense_critic(
@@ -84,26 +91,47 @@ def _dense_critic(
         width += _Waves.COUNT
     for depth, pair in enumerate(pairwise([width, *recipe.critic_widths])):
         body.extend([nn.Linear(*pair), leaky()])
-        if depth and recipe.dropout:
-            body.append(_Dropout(recipe.dropout, random))
+        if share := (recipe.dropout if depth else recipe.first_dropout):
+            body.append(_Dropout(share, random))
     return body, recipe.critic_widths[-1]
+
+
+def _activation(channels: int, recipe: Recipe) -> list[nn.Module]:
+    return [nn.BatchNorm2d(channels), leaky()] if recipe.batch_norm else [leaky()]
+
+
+def _innermost(shape: Shape, layers: int, recipe: Recipe) -> Shape:
+    """What that many 3×3 convolutions leave of a quadrant."""
+    lost = 0 if recipe.padding else 2 * layers
+    if min(shape) < lost + 2:
+        raise BadInput(
+            f"{layers} layers without padding are too many for cells of this size. "
+            "Add --set padding=true."
+        )
+    return tuple(side - lost for side in shape)
 
 
 def _quadrant_generator(shape: Shape, heads: int, recipe: Recipe) -> tuple[int, nn.Sequential]:
     channels = recipe.generator_widths
-    body = nn.Sequential(nn.Unflatten(1, (channels[0], *shape)))
+    first = (channels[0], *_innermost(shape, len(channels), recipe))
+    layer = nn.Conv2d if recipe.padding else nn.ConvTranspose2d
+    body = nn.Sequential(nn.Unflatten(1, first))
     for before, after in pairwise([*channels, heads]):
-        body.extend([leaky(), nn.Conv2d(before, after, 3, padding=1)])
-    return channels[0] * math.prod(shape), body
+        body.extend(_activation(before, recipe))
+        body.append(layer(before, after, 3, padding=int(recipe.padding)))
+    return math.prod(first), body
 
 
 def _quadrant_critic(
     shape: Shape, packing: int, recipe: Recipe, random: Randomness
 ) -> tuple[nn.Sequential, int]:
+    channels = recipe.critic_widths
     body = nn.Sequential(nn.Unflatten(1, (packing, *shape)))
-    for before, after in pairwise([packing, *recipe.critic_widths]):
-        body.extend([nn.Conv2d(before, after, 3, padding=1), leaky()])
-    return body.append(nn.Flatten()), recipe.critic_widths[-1] * math.prod(shape)
+    for before, after in pairwise([packing, *channels]):
+        body.append(nn.Conv2d(before, after, 3, padding=int(recipe.padding)))
+        body.extend(_activation(after, recipe))
+    last = (channels[-1], *_innermost(shape, len(channels), recipe))
+    return body.append(nn.Flatten()), math.prod(last)
 
 
 def _coarsest(side: int, halvings: int) -> tuple[int, tuple[int, int, int, int]]:

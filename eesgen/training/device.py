@@ -60,6 +60,11 @@ class Randomness:
     def integers(self, below: int, *shape: int) -> Tensor:
         return torch.randint(below, shape, generator=self.source, device=self.device)
 
+    def bytes(self, count: int) -> Tensor:
+        """Eight to a draw: on a processor, a draw for each unit is most of a step with dropout."""
+        words = torch.empty(count // 8 + 1, dtype=torch.int64, device=self.device)
+        return words.random_(-(2**63), None, generator=self.source).view(torch.uint8)[:count]
+
 
 @contextmanager
 def seeded_weights(seed: int) -> Iterator[None]:

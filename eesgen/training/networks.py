@@ -1,5 +1,7 @@
 """The generator and the discriminator, for any architecture and method."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 
@@ -123,9 +125,10 @@ class Discriminator(nn.Module):
         minibatch: bool = False,
     ) -> None:
         super().__init__()
-        self.packing, self.generators = packing, generators
+        self.packing, self.generators, self.unit_pixels = packing, generators, recipe.unit_pixels
         layers = architecture_for(task.shape, recipe)
         self.body, width = layers.critic(task.shape, packing, recipe, random)
+        self.normalises = any(isinstance(layer, nn.BatchNorm2d) for layer in self.body)
         if minibatch:
             self.body.append(MinibatchFeatures(width, recipe.group_rows // packing))
             width += MinibatchFeatures.KERNELS
@@ -133,8 +136,15 @@ class Discriminator(nn.Module):
 
     def features(self, samples: Tensor) -> Tensor:
         """(batch, ...) -> (pack, feature)."""
-        features: Tensor = self.body(samples.reshape(len(samples) // self.packing, -1))
+        packs = samples.reshape(len(samples) // self.packing, -1)
+        features: Tensor = self.body((packs + 1) / 2 if self.unit_pixels else packs)
         return features
+
+    def features_of_each(self, batches: Sequence[Tensor]) -> Sequence[Tensor]:
+        """In one pass, unless batch norm would mix the batches."""
+        if self.normalises:
+            return [self.features(samples) for samples in batches]
+        return self.features(torch.cat(tuple(batches))).chunk(len(batches))
 
     def judge(self, features: Tensor, condition: Tensor | None) -> Scores:
         scores = self.heads(features)

@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
 from eesgen.errors import BadInput, check_range, choose
@@ -56,7 +56,19 @@ class Recipe:
     encoder_steps: int = 2550
     anchor_weight: float = 1.0
     anchor_threshold: float = 0.0
+    batch_norm: bool = False
+    first_dropout: float = 0.0
+    unit_pixels: bool = False
+    padding: bool = True
 
+    def record(self) -> dict[str, Any]:
+        """Without the later settings that are at their defaults, as earlier releases stored it."""
+        unused = [name for name in _LATER if getattr(self, name) == getattr(Recipe, name)]
+        return {name: value for name, value in asdict(self).items() if name not in unused}
+
+
+# Release 0.3 lacked these. At its default, each does what that release did.
+_LATER = ("batch_norm", "first_dropout", "unit_pixels", "padding")
 
 _FF = {
     "generator_widths": (512, 1024, 2048, 4096),
@@ -130,6 +142,19 @@ _PAPER: Mapping[str, Any] = {
     "varnet": "packed",
     "varnet_weight": 1.0,
 }
+# Where the authors' code differs from their text, or says more, it is followed.
+_CODED_CELLS = {"unit_pixels": True, "mcr_s2": 10.0, "batch_norm": True}
+_CODED_FF = _CODED_CELLS | {"generator_widths": (512, 1024, 2048), "first_dropout": 0.3, "beta1": 0.9}
+_AUTHORS_CODE: Mapping[tuple[str, str], Mapping[str, Any]] = {
+    ("small cells", "ff"): _CODED_FF,
+    ("large cells", "ff"): _CODED_FF,
+    ("small cells", "conv"): {
+        **_CODED_CELLS,
+        "generator_widths": (128, 64),
+        "critic_widths": (64, 128),
+    },
+    ("large cells", "conv"): {**_CODED_CELLS, **_IMAGE_CONV, "padding": False},
+}
 # By kind of data: the published epochs and batch.
 _PAPER_BUDGETS = {
     "small cells": (400, 512),
@@ -148,6 +173,7 @@ _LIMITS: Mapping[str, tuple[float, float]] = {
     "generator_widths": (1, 8192),
     "critic_widths": (1, 8192),
     "dropout": (0, 0.9),
+    "first_dropout": (0, 0.9),
     "beta1": (0, 0.9999),
     "beta2": (0, 0.9999),
     "averaging": (0, 0.9999),
@@ -180,7 +206,7 @@ def resolve_recipe(
             "group_rows": batch,
             "steps": epochs * math.ceil(rows / batch),
         }
-        recipe = replace(recipe, **_PAPER, **budget)
+        recipe = replace(recipe, **{**_PAPER, **budget, **_AUTHORS_CODE.get((kind, arch), {})})
     settings |= {"preset": preset, "arch": arch}
     settings["prior"] = choose("prior", settings.get("prior", "none"), PRIORS)
     recipe = replace(recipe, **{name: _checked(name, value) for name, value in settings.items()})

@@ -33,7 +33,9 @@ def train_generator(
     inherited = warm_start.inherited_settings(earlier) if earlier else {}
 
     def recipe_of(given: TrainRequest) -> Recipe:
-        return data.recipe(inherited | given.recipe_settings("method"))
+        # A run that an earlier release began did without the settings that came later.
+        unstored = asdict(Recipe()) if given.resume else {}
+        return data.recipe(unstored | inherited | given.recipe_settings("method"))
 
     recipe, device = recipe_of(request), pick_device(request.device)
     task = data.task(recipe)
@@ -47,7 +49,7 @@ def train_generator(
 
     def record_of(given: TrainRequest) -> dict[str, Any]:
         where = {"seed": given.seed, "device": pick_device(given.device).type}
-        return asdict(recipe_of(given)) | facts | where
+        return recipe_of(given).record() | facts | where
 
     def settings_of(given: TrainRequest) -> dict[str, Any]:
         return record_of(given) | {"condition": metadata.condition}

@@ -44,6 +44,7 @@ class Trainer(nn.Module):
         weights = None if task.weights is None else task.weights.double().to(device)
         self.cumulative = None if weights is None else (weights.cumsum(0) / weights.sum())[:-1]
         self.generator_parameters: list[Tensor] = list(self.generator.parameters())
+        self._averaged_pairs = _learnt(self.averaged), _learnt(self.generator)
         self.critic_parameters = [*self.discriminator.parameters(), *self.penalty_list.parameters()]
         betas = (recipe.beta1, recipe.beta2)
         self.generator_optimiser, self.rate = adam(self.generator_parameters, betas, device)
@@ -77,7 +78,7 @@ class Trainer(nn.Module):
     def _build_networks(self) -> None:
         task, recipe, method = self.task, self.recipe, self.method
         self.generator = GeneratorNet(task, recipe, method.generators)
-        self.averaged = copy.deepcopy(self.generator).requires_grad_(False)
+        self.averaged = copy.deepcopy(self.generator).requires_grad_(False).eval()
         self.discriminator = Discriminator(
             task, recipe, self.random, method.packing, method.generators, method.minibatch
         )
@@ -103,9 +104,7 @@ class Trainer(nn.Module):
             torch.stack([critic_loss, generator_loss], out=self.losses)
             # A short run averages over its last tenth at most.
             weight = min(1.0, max(1 - recipe.averaging, 10 / recipe.steps))
-            torch._foreach_lerp_(
-                list(self.averaged.parameters()), self.generator_parameters, weight
-            )
+            torch._foreach_lerp_(*self._averaged_pairs, weight)
 
     def draw_round(self) -> Round:
         count = self.recipe.batch
@@ -121,7 +120,7 @@ class Trainer(nn.Module):
 
     def critic_loss(self, batch: Round) -> Tensor:
         critic, condition, fake = self.discriminator, batch.condition, batch.fake.detach()
-        real_features, fake_features = critic.features(torch.cat([batch.real, fake])).chunk(2)
+        real_features, fake_features = critic.features_of_each([batch.real, fake])
         on_real, on_fake = (
             critic.judge(part, condition) for part in (real_features, fake_features)
         )
@@ -180,6 +179,11 @@ class Trainer(nn.Module):
             # Loading copies the rate, and the schedule writes to the original.
             optimiser.param_groups[0]["lr"] = rate
         self.random.source.set_state(snapshot["random"])
+
+
+def _learnt(network: nn.Module) -> list[Tensor]:
+    """The weights, and the running statistics of batch norm."""
+    return [tensor for tensor in network.state_dict().values() if tensor.is_floating_point()]
 
 
 def _descend(loss: Tensor, optimiser: torch.optim.Optimizer, weights: Iterable[Tensor]) -> None:

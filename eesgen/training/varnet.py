@@ -41,8 +41,8 @@ class PackedVarNet(nn.Module):
 
     def forward(self, batches: Tensor) -> Tensor:
         """(set, batch, ...) -> (set,) logits."""
-        realness: Tensor = self.critic(batches.flatten(0, 1), None).realness
-        return realness
+        features = torch.cat(tuple(self.critic.features_of_each(batches.unbind())))
+        return self.critic.judge(features, None).realness
 
     def shortfall(self, real: Tensor, fake: Tensor) -> Tensor:
         return softplus(-self(fake[None]))[0]

@@ -12,21 +12,28 @@ from eesgen.errors import BadInput
 from eesgen.generator.metadata import Metadata
 from eesgen.generator.model import Generator
 from eesgen.training.networks import GeneratorNet
+from eesgen.training.recipe import Recipe
 
-_SHAPING_SETTINGS = ("arch", "latent", "generator_widths", "skip", "signs", "mirror")
+_SHAPING_SETTINGS = (
+    *("arch", "latent", "generator_widths", "skip", "signs", "mirror"),
+    *("batch_norm", "padding"),
+)
 _CONDITION, _CODEBOOK = "from_condition.weight", "codebook.entries"
 
 
 def inherited_settings(earlier: Generator) -> dict[str, Any]:
     """What makes the network's shape. A run may add a codebook, as an empty one changes nothing."""
     recipe = earlier.metadata.recipe
-    settings = {name: recipe.get(name) for name in _SHAPING_SETTINGS}
+    settings = {name: recipe.get(name, getattr(Recipe, name)) for name in _SHAPING_SETTINGS}
     return settings | {"codebook_bits": recipe.get("codebook_bits") or None}
 
 
 def start_from(network: GeneratorNet, classes: tuple[str, ...], earlier: Generator) -> None:
     """Give `network` an earlier generator's weights. A new class starts between the old ones."""
-    weights, wanted = _weights(earlier), network.state_dict()
+    wanted = network.state_dict()
+    # Batch norm's count of batches is of no use to a graph, so the file may lack it.
+    counts = {key: value for key, value in wanted.items() if key.endswith("num_batches_tracked")}
+    weights = counts | _weights(earlier)
     old_classes = earlier.metadata.classes
 
     def by_class(old: Tensor) -> Tensor:
