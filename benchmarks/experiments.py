@@ -56,11 +56,9 @@ MMC_IMAGES += settings(
 PAPER = "--preset paper --seeds 1"
 # The preset at a size that a processor trains in a minute or two.
 NARROW_FF = "--preset paper " + settings(
-    generator_widths="64,128,256", critic_widths="512,256,128", batch=64
+    generator_widths="128,256,512", critic_widths="512,256,128", batch=96, bfloat16="true"
 )
-NARROW_CONV = "--preset paper --arch conv --steps 5000 " + settings(
-    generator_widths="64,32", critic_widths="64,64", batch=32
-)
+NARROW_CONV = "--preset paper --arch conv --steps 6000 " + settings(batch=64, bfloat16="true")
 
 SMALL = {
     **{f"best-{data}": f"--data {data} --method vargan" for data in MIXTURES},
@@ -79,7 +77,7 @@ SMALL = {
     "table5-conv": f"{CONV} {methods('pacgan', 'msgan', 'vargan', 'pacvargan')}",
     "table6": f"--classes 8 {CELLS} {settings(codebook_bits=0)} "
     + methods("gan", "pacgan", "msgan", "vargan"),
-    "narrow4-9": f"--unconditional {NARROW_FF} --steps 20000 {methods('gan', 'vargan')}",
+    "narrow4-9": f"--unconditional {NARROW_FF} --steps 20000 {methods('vargan', 'gan')}",
     "narrow4-conv": f"--unconditional {NARROW_CONV} --method vargan",
     "narrow5-9": f"{NARROW_FF} --steps 10000 --method vargan",
     "narrow5-conv": f"{NARROW_CONV} --method vargan",

@@ -74,10 +74,11 @@ class CellProtocol:
         """What drawing evenly from each class would give, on average."""
         total = self.metadata.space.count
         if self.truth is None:
-            return {"distinct": expected_distinct(total, self.draws)}
+            return {"distinct": expected_distinct(total, self.draws), "coverage": 1.0}
         count = len(self.names)
         shares = np.full(count, 1 / count) if self.conditional else self._data_shares
         figures = {"KL": kl_divergence(shares, self._data_shares), "distinct": 0.0}
+        figures |= {"coverage": 1.0, "accuracy": 1.0} if self.conditional else {"coverage": 1.0}
         for name, share, members in zip(self.names, shares, self._reference, strict=True):
             population = total * len(members) / sum(map(len, self._reference))
             distinct = expected_distinct(population, share * self.draws)

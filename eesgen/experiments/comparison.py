@@ -86,7 +86,8 @@ def compare_methods(request: CompareRequest, data: TrainingSet) -> dict[str, Any
 
 
 def _recipes(request: CompareRequest, data: TrainingSet, task: Task) -> dict[str, Recipe]:
-    fitting = (n for n, row in METHODS.items() if task.condition_width or not row.conditional_only)
+    gans = {name: row for name, row in METHODS.items() if row.adversarial}
+    fitting = (n for n, row in gans.items() if task.condition_width or not row.conditional_only)
     recipes = {}
     for label in request.method or fitting:
         method, *pairs = label.split(":")

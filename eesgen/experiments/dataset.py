@@ -55,6 +55,7 @@ class Dataset:
             metadata=metadata,
             measure=lambda source: self.measure(source, metadata),
             picture=lambda source, file: self._draw_samples(source, metadata, file),
+            perfect=self.perfect,
             live=("modes", "high quality", "KL", "inception score", "spread"),
             conditions=torch.eye(len(self.names))[self.labels] if conditional else None,
         )

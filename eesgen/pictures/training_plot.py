@@ -3,15 +3,45 @@
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 History = Sequence[Mapping[str, float]]
 
 
 def plot_histories(runs: Mapping[str, Sequence[History]], names: Sequence[str], path: Path) -> None:
     """A panel for each named figure, and a colour for each label's runs."""
+    figure = _panels(runs, names)
+    if len(runs) > 1:
+        figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right upper")
+    figure.savefig(path, format="png", dpi=110)
+
+
+def plot_run(
+    history: History, names: Sequence[str], perfect: Mapping[str, float], path: Path
+) -> None:
+    """Each figure from its value before training, beside that of a perfect sampler."""
+    figure = _panels({"this run": [history]}, names)
+    for name, panel in zip(names, figure.axes, strict=True):
+        if name in perfect:
+            panel.axhline(perfect[name], color="black", linestyle="--", lw=1, label="perfect")
+            panel.legend()
+        if name in history[0] and not name.endswith("loss"):
+            first, last = (_short(row[name]) for row in (history[0], history[-1]))
+            panel.set_title(f"{name}: from {first} to {last}", parse_math=False)
+    figure.savefig(path, format="png", dpi=110)
+
+
+def _short(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def _panels(runs: Mapping[str, Sequence[History]], names: Sequence[str]) -> "Figure":
     from matplotlib.figure import Figure
 
     columns = min(len(names), 3)
@@ -27,9 +57,7 @@ def plot_histories(runs: Mapping[str, Sequence[History]], names: Sequence[str], 
         panel.set_title(name, parse_math=False)
         panel.set_xlabel("step")
         panel.grid(alpha=0.3)
-    if len(runs) > 1:
-        figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right upper")
-    figure.savefig(path, format="png", dpi=110)
+    return figure
 
 
 def plot_points(real: NDArray[np.float32], generated: NDArray[np.float32], path: Path) -> None:

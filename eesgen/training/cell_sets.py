@@ -95,6 +95,8 @@ def _by_rule(cells: TrainingCells) -> TrainingSet:
     if cells.conditional and classes.min() == classes.max():
         raise BadInput(f"--data holds only {CLASS_NAMES[classes[0]]} cells. Add --unconditional.")
     defaults = _SMALL_RULE_SETS if cells.conditional and cells.space.can_be_listed else {}
+    if cells.conditional and not cells.batches:
+        defaults = {**defaults, "arch": "scan"}
     return _classed_set(cells, codes, classes, CLASS_NAMES[:2], "rule", defaults)
 
 
@@ -175,7 +177,9 @@ def _classed_set(
 
     def task(recipe: Recipe) -> Task:
         described = replace(metadata, output=cell_output(recipe))
-        return cell_task(codes, classes, described, recipe, cell_protocol(described).measure)
+        protocol = cell_protocol(described)
+        found = cell_task(codes, classes, described, recipe, protocol.measure)
+        return replace(found, perfect=protocol.perfect)
 
     return _training_set(cells, (codes, classes, np.array(names)), task, defaults)
 

@@ -24,8 +24,9 @@ _MIN_STEPS_BETWEEN_MEASUREMENTS = 100
 
 @dataclass
 class Run:
-    """`history` has a row for each measurement: the step, both losses and the task's figures.
+    """`history` has a row for each measurement: the step, the losses and the task's figures.
 
+    The first is of the network before any step, and has no losses.
     `start` sets the first weights, where no checkpoint does.
     """
 
@@ -47,6 +48,7 @@ class Run:
             self.start()
             for penalty in trainer.penalties:
                 penalty.prepare(trainer.stored)
+            self.history.append({"step": 0, **trainer.task.measure(trainer)})
         stepper = Stepper(trainer.step, trainer.random, trainer.method.capturable)
         interval = max(steps / self.measurements, _MIN_STEPS_BETWEEN_MEASUREMENTS)
         interval = _BURST * math.ceil(interval / _BURST)
@@ -83,7 +85,8 @@ class Run:
                 f"Training diverged by step {self.step:,}: a loss or weight is NaN or infinite. "
                 "Start again with lower rates, such as --set rate=1e-4 --set critic_rate=1e-4."
             )
-        return {"step": self.step, "critic loss": critic_loss, "generator loss": generator_loss}
+        critic = {"critic loss": critic_loss} if self.trainer.method.adversarial else {}
+        return {"step": self.step, **critic, "generator loss": generator_loss}
 
     def _save(self, path: Path) -> None:
         # A diverged state must not replace a sound checkpoint.

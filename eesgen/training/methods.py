@@ -19,6 +19,7 @@ class Method:
     minibatch: bool = False
     capturable: bool = True
     conditional_only: bool = False
+    adversarial: bool = True
 
 
 METHODS: Mapping[str, Method] = {
@@ -32,6 +33,7 @@ METHODS: Mapping[str, Method] = {
     "vargan": Method(penalties=(VarNetPenalty,)),
     "pacvargan": Method(packing=4, penalties=(VarNetPenalty,)),
     "mmcgan": Method(penalties=(AnchorPenalty,)),
+    "likelihood": Method(adversarial=False),
 }
 
 PRIOR_PENALTIES: Mapping[str, tuple[PenaltyMaker, ...]] = {"none": (), "mmc": (AnchorPenalty,)}

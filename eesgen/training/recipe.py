@@ -8,7 +8,7 @@ from typing import Any
 
 from eesgen.errors import BadInput, check_range, choose
 
-ARCHITECTURES = ("compact", "ff", "conv")
+ARCHITECTURES = ("compact", "scan", "ff", "conv")
 PRESETS = ("tuned", "paper")
 PRIORS = ("none", "mmc")
 
@@ -60,6 +60,10 @@ class Recipe:
     first_dropout: float = 0.0
     unit_pixels: bool = False
     padding: bool = True
+    bfloat16: bool = False
+    lane_state: int = 4
+    scan_width: int = 48
+    link_weight: float = 0.05
 
     def record(self) -> dict[str, Any]:
         """Without the later settings that are at their defaults, as earlier releases stored it."""
@@ -68,7 +72,13 @@ class Recipe:
 
 
 # Release 0.3 lacked these. At its default, each does what that release did.
-_LATER = ("batch_norm", "first_dropout", "unit_pixels", "padding")
+_SCAN_SETTINGS = ("lane_state", "scan_width", "link_weight")
+_LATER = ("batch_norm", "first_dropout", "unit_pixels", "padding", "bfloat16", *_SCAN_SETTINGS)
+# Any other setting is about a GAN, and so asks for one.
+_WITHOUT_ADVERSARY = {
+    *_SCAN_SETTINGS,
+    *("steps", "batch", "rate", "final_rate_share", "beta1", "beta2", "averaging", "balance"),
+}
 
 _FF = {
     "generator_widths": (512, 1024, 2048, 4096),
@@ -77,6 +87,7 @@ _FF = {
 }
 _CELL_CONV = {"generator_widths": (256, 256, 128), "critic_widths": (64, 128, 256)}
 _IMAGE_CONV = {"generator_widths": (512, 256, 128, 64), "critic_widths": (64, 128, 256, 512)}
+_SCAN = {"method": "likelihood", "batch": 128, "rate": 6e-3, "beta1": 0.9, "guide_weight": 0.0}
 _LARGE = {"latent": 100, "rate": 2e-4, "critic_rate": 2e-4}
 
 # By kind of data and architecture. The large networks are the VARGAN paper's tables 7 to 9.
@@ -116,6 +127,8 @@ NETWORKS: Mapping[tuple[str, str], Mapping[str, Any]] = {
         "critic_rate": 1e-3,
         "beta1": 0.0,
     },
+    ("small cells", "scan"): {**_SCAN, "steps": 3000, "scan_width": 32},
+    ("large cells", "scan"): {**_SCAN, "steps": 8000},
     ("small cells", "ff"): {**_FF, **_LARGE, "rate": 5e-5, "critic_rate": 4e-3},
     ("large cells", "ff"): {**_FF, **_LARGE, "rate": 5e-5},
     ("points", "ff"): {**_FF, **_LARGE, "latent": 128, "batch": 128},
@@ -144,7 +157,11 @@ _PAPER: Mapping[str, Any] = {
 }
 # Where the authors' code differs from their text, or says more, it is followed.
 _CODED_CELLS = {"unit_pixels": True, "mcr_s2": 10.0, "batch_norm": True}
-_CODED_FF = _CODED_CELLS | {"generator_widths": (512, 1024, 2048), "first_dropout": 0.3, "beta1": 0.9}
+_CODED_FF = _CODED_CELLS | {
+    "generator_widths": (512, 1024, 2048),
+    "first_dropout": 0.3,
+    "beta1": 0.9,
+}
 _AUTHORS_CODE: Mapping[tuple[str, str], Mapping[str, Any]] = {
     ("small cells", "ff"): _CODED_FF,
     ("large cells", "ff"): _CODED_FF,
@@ -172,6 +189,8 @@ _LIMITS: Mapping[str, tuple[float, float]] = {
     "encoder_steps": (1, 100_000_000),
     "generator_widths": (1, 8192),
     "critic_widths": (1, 8192),
+    "lane_state": (2, 64),
+    "scan_width": (1, 1024),
     "dropout": (0, 0.9),
     "first_dropout": (0, 0.9),
     "beta1": (0, 0.9999),
@@ -192,13 +211,19 @@ def resolve_recipe(
     """In rising rank: the defaults of the network and the data, the preset, and what was given."""
     settings = {_known(name): value for name, value in given.items() if value is not None}
     preset = choose("preset", settings.get("preset", "tuned"), PRESETS)
-    usual = "ff" if preset == "paper" else "compact"
-    arch = choose("architecture", settings.get("arch", usual), ARCHITECTURES)
-    if (kind, arch) not in NETWORKS or (preset, arch) == ("paper", "compact"):
+    usual = defaults.get("arch", "compact") if settings.keys() <= _WITHOUT_ADVERSARY else "compact"
+    if str(settings.get("method")).lower() == "likelihood":
+        usual = "scan"
+    arch = choose(
+        "architecture", settings.get("arch", "ff" if preset == "paper" else usual), ARCHITECTURES
+    )
+    if (kind, arch) not in NETWORKS or (preset == "paper" and arch not in ("ff", "conv")):
         raise BadInput(f"There is no {preset} {arch} network for {kind}. Use --arch ff.")
     network = NETWORKS[kind, arch]
     # The data's defaults were tuned on the compact networks, and leave the paper's as they are.
     recipe = Recipe(**({**network, **defaults} if arch == "compact" else {**defaults, **network}))
+    if arch == "scan":
+        recipe = replace(recipe, steps=min(recipe.steps, defaults.get("steps", recipe.steps)))
     if preset == "paper":
         epochs, batch = _PAPER_BUDGETS[kind]
         budget: dict[str, Any] = {

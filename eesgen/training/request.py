@@ -82,7 +82,11 @@ class DataOptions(Reading):
 
 
 class TrainingOptions(Resumable, Seeded, DataOptions):
-    arch: str | None = option(text, "The networks. [default: compact]", metavar="compact|ff|conv")
+    arch: str | None = option(
+        text,
+        "The networks. [default: scan for HP and LP, or compact]",
+        metavar="scan|compact|ff|conv",
+    )
     loss: str | None = option(text, "standard, wgan-gp, spectral, hinge or r3gan.")
     prior: str | None = option(text, "Start from manifold codes.", metavar="mmc")
     preset: str | None = option(text, "The published widths, rates and epochs.", metavar="paper")
@@ -111,8 +115,8 @@ class TrainRequest(TrainingOptions):
 
     method: str | None = option(
         text,
-        "gan, minibatch, pacgan, madgan, gdpp, msgan, vargan, pacvargan or mmcgan. "
-        "[default: vargan]",
+        "gan, minibatch, pacgan, madgan, gdpp, msgan, vargan, pacvargan, mmcgan or likelihood. "
+        "[default: vargan, or likelihood for a scan]",
     )
     init: Generator | Path | str | None = option(
         model_option,
@@ -128,7 +132,7 @@ class CompareRequest(TrainingOptions):
     method: tuple[str, ...] = option(
         several(text),
         "A method of `train`, with any settings of its own, as in gan:loss=hinge. "
-        "[default: all that fit]",
+        "[default: all the GANs that fit]",
         default=(),
         repeatable=True,
     )

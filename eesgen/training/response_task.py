@@ -62,6 +62,7 @@ def response_task(codes: Codes, gammas: Gammas, metadata: Metadata, recipe: Reci
     return replace(
         cell_task(codes[rows], np.zeros(len(rows), np.uint8), metadata, recipe, measure),
         live=("response error", "accuracy"),
+        perfect=lambda: {"response error": 0.0, "accuracy": 1.0},
         conditions=torch.from_numpy(targets),
         guides=(guide,) if recipe.guide_weight else (),
     )

@@ -8,7 +8,7 @@ from typing import Any
 from eesgen.files import atomic_folder, spare_inputs
 from eesgen.generator.metadata import Metadata
 from eesgen.generator.model import PRIVATE_SUFFIX, Generator, open_generator, save_generator
-from eesgen.pictures.training_plot import plot_histories
+from eesgen.pictures.training_plot import plot_run
 from eesgen.records.reports import report_text
 from eesgen.resume import resumable
 from eesgen.training import onnx_file, warm_start
@@ -108,6 +108,6 @@ def _write(trained: TrainedGenerator, task: Task, folder: Path) -> None:
     plotted = [name for name in figures if name in trained.history[-1]]
     save_generator(trained, folder / GENERATOR_FILE)
     (folder / _REPORT).write_text(report_text(report), encoding="utf-8")
-    plot_histories({"run": [trained.history]}, plotted, folder / _PLOT)
+    plot_run(trained.history, plotted, task.perfect(), folder / _PLOT)
     if task.picture:
         task.picture(trained, folder / _SAMPLES)

@@ -69,7 +69,7 @@ class Task:
 
     `conditions` is (row, width). `weights` (row,) is how often each row is drawn, if not evenly.
     `measure` gives named figures, of which `live` are shown while training. `picture` draws
-    samples into a PNG, for data that `show` can't.
+    samples into a PNG, for data that `show` can't. `perfect` gives a perfect sampler's figures.
     """
 
     stored: Tensor
@@ -82,6 +82,7 @@ class Task:
     weights: Tensor | None = None
     guides: tuple[PenaltyMaker, ...] = ()
     picture: Callable[[Draws, Path], None] | None = None
+    perfect: Callable[[], Mapping[str, float]] = dict
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -117,7 +118,7 @@ class TrainingSet:
 
     def is_small(self, recipe: Recipe) -> bool:
         """Whether a step's time goes into starting operations more than into arithmetic."""
-        return recipe.arch == "compact" and self.kind != "image"
+        return recipe.arch in ("compact", "scan") and self.kind != "image"
 
     def fingerprint(self) -> str:
         digest = hashlib.sha256()

@@ -1,7 +1,6 @@
 """The networks of one run, and the one step that trains them."""
 
 import copy
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,9 @@ from eesgen.training.losses import LOSSES
 from eesgen.training.methods import PRIOR_PENALTIES, method_of
 from eesgen.training.networks import Discriminator, GeneratorNet, normalise_spectra
 from eesgen.training.recipe import Recipe
+from eesgen.training.scan import ScanNet
 from eesgen.training.task import Round, Task
+from eesgen.training.teacher import Teacher
 from eesgen.training.varnet import MCR_FORMULAS, VARNETS, VarNetPenalty
 
 MAX_WEIGHTS = 1_000_000_000
@@ -64,11 +65,20 @@ class Trainer(nn.Module):
             )
         if recipe.group_rows % method.packing:
             raise BadInput(f"group_rows must be a multiple of {method.packing} for packing.")
+        if recipe.arch == "scan" and (method.generators > 1 or recipe.codebook_bits):
+            raise BadInput(
+                "A scan has no codebook and one generator. Use --arch compact, with no --init "
+                "from a scan."
+            )
+        if not method.adversarial and (recipe.arch, recipe.prior) != ("scan", "none"):
+            raise BadInput(
+                f"{recipe.method} needs --arch scan and no prior. Or use --method vargan."
+            )
         packs_batch = recipe.varnet == "packed" and VarNetPenalty in method.penalties
         random = Randomness(0, torch.device("cpu"))
         with torch.device("meta"):
             widest = Discriminator(task, recipe, random, recipe.batch if packs_batch else 1)
-            shapes = nn.ModuleList([GeneratorNet(task, recipe, method.generators), widest])
+            shapes = nn.ModuleList([_generator(task, recipe), widest])
         if (weights := sum(tensor.numel() for tensor in shapes.parameters())) > MAX_WEIGHTS:
             raise BadInput(
                 f"The networks would have {weights:,} weights, past the limit of {MAX_WEIGHTS:,}. "
@@ -77,7 +87,8 @@ class Trainer(nn.Module):
 
     def _build_networks(self) -> None:
         task, recipe, method = self.task, self.recipe, self.method
-        self.generator = GeneratorNet(task, recipe, method.generators)
+        self.generator = _generator(task, recipe)
+        self.teacher = Teacher(task, recipe) if recipe.arch == "scan" else None
         self.averaged = copy.deepcopy(self.generator).requires_grad_(False).eval()
         self.discriminator = Discriminator(
             task, recipe, self.random, method.packing, method.generators, method.minibatch
@@ -94,28 +105,45 @@ class Trainer(nn.Module):
         torch.mul(rate_share, recipe.rate, out=self.rate)
         torch.mul(rate_share, recipe.critic_rate, out=self.critic_rate)
         self.clock.add_(1)
-        for _ in range(self.loss.critic_steps):
-            batch = self.draw_round()
-            critic_loss = self.critic_loss(batch)
-            _descend(critic_loss, self.critic_optimiser, self.critic_parameters)
-        generator_loss = self.generator_loss(batch)
-        _descend(generator_loss, self.generator_optimiser, self.generator_parameters)
+        critic_loss = generator_loss = self.losses.new_zeros(())
+        if self.method.adversarial:
+            for _ in range(self.loss.critic_steps):
+                with self._precision():
+                    batch = self.draw_round()
+                    critic_loss = self.critic_loss(batch).float()
+                _descend(critic_loss, self.critic_optimiser, self.critic_parameters)
+            with self._precision():
+                generator_loss = self.generator_loss(batch).float()
+        if self.teacher is not None:
+            generator_loss = generator_loss + self.teacher.loss(self.generator, *self._draw_real())
+        # A recurrent network's gradient has rare spikes.
+        clipped = self.teacher is not None
+        _descend(generator_loss, self.generator_optimiser, self.generator_parameters, clipped)
         with torch.no_grad():
             torch.stack([critic_loss, generator_loss], out=self.losses)
             # A short run averages over its last tenth at most.
             weight = min(1.0, max(1 - recipe.averaging, 10 / recipe.steps))
             torch._foreach_lerp_(*self._averaged_pairs, weight)
 
-    def draw_round(self) -> Round:
+    def _precision(self) -> torch.autocast:
+        device = self.random.device.type
+        return torch.autocast(device, torch.bfloat16, self.recipe.bfloat16, cache_enabled=False)
+
+    def _draw_real(self) -> tuple[Tensor, Tensor, Tensor | None]:
+        """A batch's rows, their data and their conditions."""
         count = self.recipe.batch
         if self.cumulative is None:
             rows = self.random.integers(len(self.stored), count)
         else:
             rows = torch.searchsorted(self.cumulative, self.random.uniform(count).double())
         condition = None if self.conditions is None else self.conditions[rows]
-        noise = self.random.normal(count, self.generator.noise_width)
+        return rows, self.task.to_real(self.stored[rows]), condition
+
+    def draw_round(self) -> Round:
+        rows, real, condition = self._draw_real()
+        noise = self.random.normal(len(rows), self.generator.noise_width)
         logits = self.generator(noise, condition)
-        real, fake = self.task.to_real(self.stored[rows]), self.task.to_fake(logits)
+        fake = self.task.to_fake(logits)
         return Round(rows, real, condition, noise, logits, fake, self._generate)
 
     def critic_loss(self, batch: Round) -> Tensor:
@@ -126,6 +154,7 @@ class Trainer(nn.Module):
         )
         loss = self.loss.critic(on_real.realness, on_fake.realness)
         if self.method.generators > 1:
+            assert isinstance(self.generator, GeneratorNet)
             loss = loss + cross_entropy(on_fake.owner_logits, self.generator.owner(batch.noise))
         if condition is not None and self.recipe.wrong_label_weight:
             # Real rows under another row's label are fake too, unless the labels are equal.
@@ -181,12 +210,22 @@ class Trainer(nn.Module):
         self.random.source.set_state(snapshot["random"])
 
 
+def _generator(task: Task, recipe: Recipe) -> GeneratorNet | ScanNet:
+    if recipe.arch == "scan":
+        return ScanNet(task, recipe)
+    return GeneratorNet(task, recipe, method_of(recipe).generators)
+
+
 def _learnt(network: nn.Module) -> list[Tensor]:
     """The weights, and the running statistics of batch norm."""
     return [tensor for tensor in network.state_dict().values() if tensor.is_floating_point()]
 
 
-def _descend(loss: Tensor, optimiser: torch.optim.Optimizer, weights: Iterable[Tensor]) -> None:
+def _descend(
+    loss: Tensor, optimiser: torch.optim.Optimizer, weights: list[Tensor], clipped: bool = False
+) -> None:
     optimiser.zero_grad()
-    loss.backward(inputs=list(weights))
+    loss.backward(inputs=weights)
+    if clipped:
+        nn.utils.clip_grad_norm_(weights, 1.0)
     optimiser.step()

@@ -13,12 +13,13 @@ from eesgen.generator.metadata import Metadata
 from eesgen.generator.model import Generator
 from eesgen.training.networks import GeneratorNet
 from eesgen.training.recipe import Recipe
+from eesgen.training.scan import ScanNet, Weights
 
 _SHAPING_SETTINGS = (
     *("arch", "latent", "generator_widths", "skip", "signs", "mirror"),
-    *("batch_norm", "padding"),
+    *("batch_norm", "padding", "lane_state", "scan_width"),
 )
-_CONDITION, _CODEBOOK = "from_condition.weight", "codebook.entries"
+_CONDITION, _CODEBOOK, _KNOWN = "from_condition.weight", "codebook.entries", "from_known"
 
 
 def inherited_settings(earlier: Generator) -> dict[str, Any]:
@@ -28,19 +29,30 @@ def inherited_settings(earlier: Generator) -> dict[str, Any]:
     return settings | {"codebook_bits": recipe.get("codebook_bits") or None}
 
 
-def start_from(network: GeneratorNet, classes: tuple[str, ...], earlier: Generator) -> None:
+def start_from(
+    network: GeneratorNet | ScanNet, classes: tuple[str, ...], earlier: Generator
+) -> None:
     """Give `network` an earlier generator's weights. A new class starts between the old ones."""
-    wanted = network.state_dict()
-    # Batch norm's count of batches is of no use to a graph, so the file may lack it.
-    counts = {key: value for key, value in wanted.items() if key.endswith("num_batches_tracked")}
-    weights = counts | _weights(earlier)
-    old_classes = earlier.metadata.classes
+    weights, old_classes = _weights(earlier), earlier.metadata.classes
 
     def by_class(old: Tensor) -> Tensor:
         """(old class, ...) -> (class, ...); a generator with no classes has one row."""
         rows = [old[old_classes.index(c)] if c in old_classes else old.mean(0) for c in classes]
         return torch.stack(rows or [old.mean(0)])
 
+    if isinstance(network, ScanNet):
+        wanted = network.weights()._asdict()
+        if _KNOWN in weights and earlier.metadata.condition != "response":
+            known = weights[_KNOWN].transpose(0, 1)
+            common, old = known.tensor_split([len(known) - len(old_classes)])
+            old = old if old_classes else torch.zeros_like(common[:1])
+            new = by_class(old)[: len(classes)]
+            weights[_KNOWN] = torch.cat([common, new]).transpose(0, 1)
+        network.adopt(Weights(**_fitting(weights, wanted, earlier)))
+        return
+    wanted = network.state_dict()
+    # Batch norm's count of batches is of no use to a graph, so the file may lack it.
+    weights |= {key: count for key, count in wanted.items() if key.endswith("num_batches_tracked")}
     if classes:
         weights[_CONDITION] = by_class(weights.get(_CONDITION, 0 * wanted[_CONDITION]).T).T
     if _CODEBOOK in weights:
@@ -48,6 +60,12 @@ def start_from(network: GeneratorNet, classes: tuple[str, ...], earlier: Generat
         weights[_CODEBOOK] = by_class(pages).flatten(0, 1)
     elif _CODEBOOK in wanted:
         weights[_CODEBOOK] = wanted[_CODEBOOK]
+    network.load_state_dict(_fitting(weights, wanted, earlier))
+
+
+def _fitting(
+    weights: dict[str, Tensor], wanted: dict[str, Tensor], earlier: Generator
+) -> dict[str, Tensor]:
     if (_CODEBOOK in weights) != (_CODEBOOK in wanted) or any(
         key not in weights or weights[key].shape != wanted[key].shape for key in wanted
     ):
@@ -55,7 +73,7 @@ def start_from(network: GeneratorNet, classes: tuple[str, ...], earlier: Generat
             f"{earlier.name} has another network than this run. Give --init a generator from "
             "`eesgen train` of the same size, and leave the architecture as it is."
         )
-    network.load_state_dict({key: weights[key] for key in wanted})
+    return {key: weights[key] for key in wanted}
 
 
 def with_earlier_codes(metadata: Metadata, generator: Generator) -> Metadata:
