@@ -7,6 +7,6 @@ from eesgen.cells.space import CellSpace
 from eesgen.training.standard_cells import build_standard_codes, standard_file
 
 for size in (9, 19):
-    codes = build_standard_codes(size)
+    codes = build_standard_codes(CellSpace.octant(size))
     classes = classify_codes(codes, CellSpace.octant(size))
     np.savez_compressed(standard_file(size), codes=codes, classes=classes)

@@ -7,7 +7,7 @@ from eesgen.training.request import TrainedGenerator, TrainRequest, require_extr
 
 @command(TrainRequest)
 def train(request: TrainRequest) -> TrainedGenerator:
-    """Train a generator; by default a conditional VARGAN on every 9×9 cell.
+    """Train a generator; by default one for HP and LP cells of 9×9.
 
     `settings` overrides fields of the recipe by name. With `output`, that folder gets
     generator.onnx, run.json and training.png, and the run can be resumed after a kill. The codes
@@ -21,4 +21,6 @@ def train(request: TrainRequest) -> TrainedGenerator:
     earlier = None if request.init is None else load_generator(request.init)
     if earlier and not request.data and request.size is None:
         request = request.replace(size=earlier.metadata.size)
+    if earlier and request.symmetry is None and earlier.metadata.symmetry != "square":
+        request = request.replace(symmetry=earlier.metadata.symmetry)
     return train_generator(request, training_set(request), earlier)

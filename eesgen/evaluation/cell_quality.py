@@ -13,7 +13,7 @@ from eesgen.generator.metadata import Metadata
 from eesgen.generator.model import Draws, logits_to_codes
 
 DRAWS_PER_CLASS = 20_000
-_REFERENCE_DRAWS = 400_000
+_REFERENCE_DRAWS, _REFERENCE_BITS = 400_000, 25_000_000
 
 Truth = Callable[[Codes], NDArray[np.uint8]]
 
@@ -80,7 +80,9 @@ class CellProtocol:
         figures = {"KL": kl_divergence(shares, self._data_shares), "distinct": 0.0}
         figures |= {"coverage": 1.0, "accuracy": 1.0} if self.conditional else {"coverage": 1.0}
         for name, share, members in zip(self.names, shares, self._reference, strict=True):
-            population = total * len(members) / sum(map(len, self._reference))
+            # A class may be too rare to be among the draws, and yet far too large to exhaust.
+            found = len(members) if self.metadata.space.can_be_listed else max(len(members), 1)
+            population = total * found / sum(map(len, self._reference))
             distinct = expected_distinct(population, share * self.draws)
             figures |= {f"distinct {name}": distinct, f"modes {name}": distinct}
             figures |= {f"accuracy {name}": 1.0} if self.conditional else {f"share {name}": share}
@@ -106,7 +108,8 @@ class CellProtocol:
         """For each class, its cells among all or, in a large space, among even draws."""
         assert self.truth is not None
         space, random = self.metadata.space, np.random.default_rng(0)
-        codes = space.all() if space.can_be_listed else space.random(random, _REFERENCE_DRAWS)
+        draws = min(_REFERENCE_DRAWS, _REFERENCE_BITS // space.bit_count)
+        codes = space.all() if space.can_be_listed else space.random(random, draws)
         true = self.truth(codes)
         return [codes[true == index] for index in range(len(self.names))]
 

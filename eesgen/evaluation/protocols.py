@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eesgen.cells.classes import CLASS_NAMES, classify_codes
-from eesgen.cells.space import Codes
+from eesgen.cells.space import CellSpace, Codes
 from eesgen.evaluation.cell_quality import CellProtocol, Truth
 from eesgen.generator.metadata import Metadata
 from eesgen.generator.model import Draws, Generator, logits_to_codes
@@ -43,12 +43,17 @@ class SolvedProtocol:
         return {"accuracy": 1.0, **{f"accuracy {name}": 1.0 for name in self.metadata.classes}}
 
 
+def rule_classes(space: CellSpace) -> tuple[str, ...]:
+    """No cell with square symmetry is polarising."""
+    return CLASS_NAMES[:2] if space.symmetry == "square" else CLASS_NAMES
+
+
 def cell_protocol(metadata: Metadata) -> CellProtocol | SolvedProtocol:
     """Classes that eesgen can't tell are measured without accuracy."""
     space, names = metadata.space, metadata.classes
     if metadata.scheme == "rule":
-        names = names or CLASS_NAMES[:2]
-        places = _places_among(names, CLASS_NAMES[:2])
+        names = names or rule_classes(space)
+        places = _places_among(names, CLASS_NAMES)
         return CellProtocol(metadata, names, lambda codes: places[classify_codes(codes, space)])
     if metadata.scheme != "categories":
         return CellProtocol(metadata, names, None)

@@ -46,5 +46,5 @@ _FIGURES: Mapping[tuple[str, str], Mapping[str, float]] = {
 def published_figures(data: str, metadata: Metadata) -> dict[str, float]:
     """Empty where the paper has no such experiment."""
     comparable = metadata.condition == "none" or metadata.scheme == "rule"
-    comparable &= metadata.corners == "open"
+    comparable &= (metadata.corners, metadata.symmetry) == ("open", "square")
     return dict(_FIGURES.get((data, metadata.condition), {})) if comparable else {}

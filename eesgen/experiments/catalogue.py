@@ -50,8 +50,11 @@ def training_set(request: DataOptions) -> TrainingSet:
     if not named:
         return cell_training_set(request)
     name = named[0]
-    if len(request.data) > 1 or request.corners or request.classes not in (None, "labels"):
-        raise BadInput(f"--data {name} takes no other data, corners or classes but labels.")
+    of_cells = request.corners or request.symmetry
+    if len(request.data) > 1 or of_cells or request.classes not in (None, "labels"):
+        raise BadInput(
+            f"--data {name} takes no other data, corners, symmetry or classes but labels."
+        )
     conditional = request.classes == "labels" and not request.unconditional
     dataset = load_dataset(name, request.data_dir, request.size)
     return TrainingSet(

@@ -4,18 +4,19 @@ import base64
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from eesgen import __version__
 from eesgen.cells.geometry import corner_rule
-from eesgen.cells.space import CellSpace, Codes
+from eesgen.cells.space import SYMMETRIES, CellSpace, Codes
 from eesgen.errors import BadInput, check_version, choose
 
-FORMAT_VERSION = 1
-CELL_OUTPUTS = ("octant", "quadrant")
+# Version 1 has only square symmetry up to 19×19, and is still written for that.
+FORMAT_VERSION = 2
+CELL_OUTPUTS = ("octant", "quadrant", "bits")
 OUTPUTS = (*CELL_OUTPUTS, "points", "image")
 CONDITIONS = ("none", "classes", "response")
 # What the names in `classes` are: the exact rule's, the eight categories, or a user's own.
@@ -44,11 +45,16 @@ class Metadata:
     training_codes: Codes | None = field(default_factory=lambda: np.empty(0, np.uint64))
     private: bool = False
     lacks_codes: bool = False
+    symmetry: str = "square"
 
     @property
     def space(self) -> CellSpace:
         """Of a generator of cells."""
-        return CellSpace.octant(self.size, self.corners)
+        return CellSpace.odd(self.size, self.symmetry, self.corners)
+
+    @property
+    def code_type(self) -> np.dtype[Any]:
+        return self.space.of_numbers([]).dtype if self.output in CELL_OUTPUTS else np.dtype("<u8")
 
     def check_size(self, wanted: int | None, model: object) -> None:
         if wanted not in (None, self.size):
@@ -57,8 +63,9 @@ class Metadata:
     def to_text(self) -> dict[str, str]:
         codes = np.empty(0, np.uint64) if self.private else self.training_codes
         as_json = ("classes", "class_shares", "response", "recipe", "quality")
+        is_later = self.output in CELL_OUTPUTS and not self.space.is_octant
         return {
-            "format_version": str(FORMAT_VERSION),
+            "format_version": str(FORMAT_VERSION if is_later else 1),
             "eesgen_version": __version__,
             "size": str(self.size),
             "output": self.output,
@@ -68,7 +75,8 @@ class Metadata:
             **{name: json.dumps(getattr(self, name)) for name in as_json},
             "training_codes": _WHOLE_SPACE
             if codes is None
-            else base64.b64encode(np.unique(codes).astype("<u8").tobytes()).decode(),
+            else base64.b64encode(np.unique(codes).tobytes()).decode(),
+            **({"symmetry": self.symmetry} if is_later else {}),
             **({"training_set": "private"} if self.private else {}),
         }
 
@@ -86,7 +94,7 @@ class Metadata:
         codes = text.get("training_codes", "")
         is_private = text.get("training_set") == "private"
         usual_scheme = "rule" if set(classes) <= {"LP", "HP"} else "labels"
-        return cls(
+        found = cls(
             size=int(text["size"]),
             output=choose("output", text["output"], OUTPUTS),
             condition=choose("condition", text["condition"], CONDITIONS),
@@ -97,12 +105,14 @@ class Metadata:
             response=dict(json.loads(text.get("response", "{}"))),
             recipe=dict(json.loads(text.get("recipe", "{}"))),
             quality=dict(json.loads(text.get("quality", "{}"))),
-            training_codes=None
-            if codes == _WHOLE_SPACE
-            else np.frombuffer(base64.b64decode(codes, validate=True), "<u8"),
             private=is_private,
             lacks_codes=is_private,
+            symmetry=choose("symmetry", text.get("symmetry", "square"), SYMMETRIES),
         )
+        if codes == _WHOLE_SPACE:
+            return replace(found, training_codes=None)
+        packed = base64.b64decode(codes, validate=True)
+        return replace(found, training_codes=np.frombuffer(packed, found.code_type))
 
 
 @contextmanager

@@ -144,7 +144,8 @@ def _with_private_codes(generator: Generator, file: Path) -> Metadata:
         with beside.open("rb") as stream, np.load(stream, allow_pickle=False) as stored:
             if str(stored["generator_sha256"]) != generator.sha256:
                 raise BadInput(f"{beside} belongs to another generator than {file}. Move it away.")
-            codes, lacking = np.asarray(stored["codes"], np.uint64), bool(stored["lacks_codes"])
+            codes = np.asarray(stored["codes"], generator.metadata.code_type)
+            lacking = bool(stored["lacks_codes"])
     except BadInput:
         raise
     except (OSError, ValueError, KeyError, EOFError, BadZipFile, TypeError):
@@ -186,12 +187,12 @@ def logits_to_codes(logits: Floats, metadata: Metadata) -> tuple[Codes, NDArray[
     if metadata.output not in CELL_OUTPUTS:
         raise BadInput(f"This generator makes {metadata.output} data, not cells.")
     space, metal = metadata.space, (logits > 0).reshape(len(logits), -1)
-    is_octant, quadrant = metadata.output == "octant", space.bit_of_quadrant
-    if metal.shape[1] != (space.bit_count if is_octant else quadrant.size):
+    is_bits, quadrant = metadata.output != "quadrant", space.bit_of_quadrant
+    if metal.shape[1] != (space.bit_count if is_bits else quadrant.size):
         raise BadInput(
             f"The generator is damaged: its output doesn't fit {space.size}×{space.size} cells."
         )
-    if is_octant:
+    if is_bits:
         return space.key(metal), np.ones(len(metal), np.bool_)
     mirrored = CellSpace(space.shape, "mirrors")
     return space.encode(metal.astype(np.uint8).take(mirrored.bit_of_pixel, axis=1))

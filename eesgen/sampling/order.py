@@ -11,6 +11,7 @@ import numpy as np
 from eesgen.batches.batch import Batch, Source
 from eesgen.batches.parts import Labels, Setups
 from eesgen.cells.classes import CLASS_NAMES, HP, LP, POLARISING, classify_codes
+from eesgen.cells.sameness import canonical
 from eesgen.cells.space import ODD_SIZES, SYMMETRIES, CellSpace
 from eesgen.errors import BadInput, check_range, choose
 from eesgen.files import MODELS
@@ -84,7 +85,8 @@ class Order:
         self.generator = _generator(given, size)
         self.metadata = self.generator.metadata if self.generator else Metadata(size, "octant")
         corners = given.corners or self.metadata.corners
-        self.space = CellSpace.odd(self.metadata.size, given.symmetry or "square", corners)
+        symmetry = given.symmetry or self.metadata.symmetry
+        self.space = CellSpace.odd(self.metadata.size, symmetry, corners)
         names = dict.fromkeys((*self.metadata.classes, *CLASS_NAMES, *CATEGORY_NAMES))
         self.wanted = None if given.cell_class is None else choose("class", given.cell_class, names)
 
@@ -93,8 +95,8 @@ class Order:
         self._remarks = known.remarks + (self.generator.remarks if self.generator else [])
         if self.generator is None and given.model is None:
             self._remarks.append("No generator ships for such cells, so they are random bits.")
-        if self.metadata.training_codes is not None:
-            known.codes.add(self.metadata.training_codes)
+        if self.generator and self.metadata.training_codes is not None:
+            known.codes.add(canonical(self.metadata.training_codes, self.space))
         # The list can't say which of a user's labels a design has.
         may_list = self.metadata.scheme != "labels"
         self.sampler = Sampler(self.space, self._proposer(), {}, known, may_list)
@@ -139,7 +141,8 @@ class Order:
     @property
     def _is_polarising(self) -> bool:
         """Likewise."""
-        return self.wanted == CLASS_NAMES[POLARISING] and self.wanted not in self.metadata.classes
+        is_label = self.metadata.scheme == "labels" and self.wanted in self.metadata.classes
+        return self.wanted == CLASS_NAMES[POLARISING] and not is_label
 
     def _proposer(self) -> Proposer:
         if self.generator is None:
@@ -254,8 +257,11 @@ def _generator(given: SampleOptions, size: int) -> Generator | None:
         raise BadInput(f"{name} makes {metadata.output} data, not cells. Use `evaluate`.")
     if metadata.condition == "response":
         raise BadInput(f"{name} is conditioned on a response. Give it to `design --model`.")
-    if given.symmetry not in _SQUARE:
-        raise BadInput(f"{name} makes cells with square symmetry. Leave out --model or --symmetry.")
+    if given.symmetry not in (None, metadata.symmetry):
+        raise BadInput(
+            f"{name} makes cells with {metadata.symmetry} symmetry. "
+            "Leave out --model or --symmetry."
+        )
     metadata.check_size(given.size, name)
     return generator
 

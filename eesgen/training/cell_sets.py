@@ -10,15 +10,15 @@ from numpy.typing import NDArray
 from eesgen.batches.batch import Batch
 from eesgen.batches.parts import UNLABELLED
 from eesgen.cells.classes import CLASS_NAMES, classify_codes
-from eesgen.cells.space import CellSpace, Codes
+from eesgen.cells.space import ODD_SIZES, SYMMETRIES, CellSpace, Codes
 from eesgen.errors import BadInput, choose
-from eesgen.evaluation.protocols import cell_protocol
+from eesgen.evaluation.protocols import cell_protocol, rule_classes
 from eesgen.generator.metadata import Metadata
 from eesgen.readers.sources import load_each
 from eesgen.record import to_json
 from eesgen.records.categories import CATEGORY_NAMES
 from eesgen.surrogate.targets import RESPONSE_CONDITION
-from eesgen.training.cell_task import cell_output, cell_task
+from eesgen.training.cell_task import cell_task, with_output
 from eesgen.training.recipe import Recipe
 from eesgen.training.request import DataOptions
 from eesgen.training.response_task import response_task
@@ -64,14 +64,20 @@ class TrainingCells:
 
     def codes(self) -> Codes:
         if not self.batches:
-            return standard_codes(self.space.size)
-        return np.unique(np.concatenate([batch.codes for batch in self.batches]))
+            return standard_codes(self.space)
+        return np.unique(np.concatenate([_codes(batch, self.space) for batch in self.batches]))
 
 
 def cell_training_set(request: DataOptions) -> TrainingSet:
-    batches = [_with_codes(batch) for batch in load_each(request.data, request) if len(batch)]
+    batches = [batch for batch in load_each(request.data, request) if len(batch)]
     if request.data and not batches:
         raise BadInput("--data holds no designs.")
+    for batch in batches:
+        if not batch.is_square_pixels or batch.size not in ODD_SIZES:
+            raise BadInput(
+                f"A generator can't learn {batch.path or '--data'}: it takes cells of one sheet, "
+                f"with an odd number of even pixels each way, from 3 to {ODD_SIZES[-1]}."
+            )
     asked = [] if request.size is None else [request.size]
     sizes = sorted({*asked, *(batch.size for batch in batches)})
     if len(sizes) > 1:
@@ -81,10 +87,13 @@ def cell_training_set(request: DataOptions) -> TrainingSet:
     rules = {batch.corners for batch in batches} or {"open"}
     if request.corners is None and len(rules) > 1:
         raise BadInput("--data mixes open and joined corners. Choose one with --corners.")
-    space = CellSpace.octant(sizes[0] if sizes else 9, request.corners or rules.pop())
+    size, corners = sizes[0] if sizes else 9, request.corners or rules.pop()
+    space = _space_of(batches, size, request.symmetry, corners)
     classes = choose("--classes", request.classes or "2", CLASS_SETS)
     if classes != "2" and request.unconditional:
         raise BadInput(f"--classes {classes} is conditional. Leave out --unconditional.")
+    if classes in ("8", "response") and not space.is_octant:
+        raise BadInput(f"--classes {classes} needs cells with square symmetry, up to 19×19.")
     found = CLASS_SETS[classes](TrainingCells(batches, space, not request.unconditional))
     return replace(found, files=tuple(path for batch in batches for path in batch.provenance.paths))
 
@@ -95,9 +104,13 @@ def _by_rule(cells: TrainingCells) -> TrainingSet:
     if cells.conditional and classes.min() == classes.max():
         raise BadInput(f"--data holds only {CLASS_NAMES[classes[0]]} cells. Add --unconditional.")
     defaults = _SMALL_RULE_SETS if cells.conditional and cells.space.can_be_listed else {}
-    if cells.conditional and not cells.batches:
+    names = rule_classes(cells.space)
+    if cells.conditional:
+        present = np.unique(classes)
+        names, classes = tuple(names[one] for one in present), present.searchsorted(classes)
+    if cells.conditional and not cells.batches and cells.space.symmetry != "none":
         defaults = {**defaults, "arch": "scan"}
-    return _classed_set(cells, codes, classes, CLASS_NAMES[:2], "rule", defaults)
+    return _classed_set(cells, codes, classes.astype(np.uint8), names, "rule", defaults)
 
 
 def _by_label(cells: TrainingCells) -> TrainingSet:
@@ -110,7 +123,7 @@ def _by_label(cells: TrainingCells) -> TrainingSet:
                 "Add the true ones with `eesgen attach --labels`."
             )
         texts = batch.labels.texts() if batch.labels else [""] * len(batch)
-        for code, text in zip(batch.codes.tolist(), texts, strict=True):
+        for code, text in zip(cells.space.numbers(_codes(batch, cells.space)), texts, strict=True):
             # As in `attach`, labels that differ only in case are one.
             label = spellings.setdefault(text.casefold(), text)
             if label and label_of.setdefault(code, label) != label:
@@ -118,8 +131,8 @@ def _by_label(cells: TrainingCells) -> TrainingSet:
                     f"{cells.space.name(code)} is labelled both "
                     f"{label_of[code]!r} and {label!r}. Attach one of them to both batches."
                 )
-    codes = np.array(sorted(label_of), np.uint64)
-    names, classes = np.unique([label_of[code] for code in codes.tolist()], return_inverse=True)
+    codes = cells.space.of_numbers(sorted(label_of))
+    names, classes = np.unique([label_of[code] for code in sorted(label_of)], return_inverse=True)
     if not 2 <= len(names) <= UNLABELLED:
         raise BadInput(
             f"--classes labels needs --data with 2 to {UNLABELLED} labels, and this has "
@@ -145,7 +158,7 @@ def _by_response(cells: TrainingCells) -> TrainingSet:
     metadata = _metadata(cells, codes, condition="response", response=to_json(RESPONSE_CONDITION))
 
     def task(recipe: Recipe) -> Task:
-        return response_task(codes, gammas, replace(metadata, output=cell_output(recipe)), recipe)
+        return response_task(codes, gammas, with_output(metadata, recipe), recipe)
 
     return _training_set(cells, (codes, gammas), task, _RESPONSES)
 
@@ -176,7 +189,7 @@ def _classed_set(
     )
 
     def task(recipe: Recipe) -> Task:
-        described = replace(metadata, output=cell_output(recipe))
+        described = with_output(metadata, recipe)
         protocol = cell_protocol(described)
         found = cell_task(codes, classes, described, recipe, protocol.measure)
         return replace(found, perfect=protocol.perfect)
@@ -188,7 +201,7 @@ def _metadata(cells: TrainingCells, codes: Codes, **condition: Any) -> Metadata:
     listed = None if len(np.unique(codes)) == cells.space.count else codes
     private = bool(cells.batches) and listed is not None
     described = Metadata(cells.space.size, "octant", corners=cells.space.corners, **condition)
-    return replace(described, training_codes=listed, private=private)
+    return replace(described, training_codes=listed, private=private, symmetry=cells.space.symmetry)
 
 
 def _training_set(
@@ -206,10 +219,19 @@ def _training_set(
     return replace(found, defaults={**defaults, "steps": min(found.recipe({}).steps, enough)})
 
 
-def _with_codes(batch: Batch) -> Batch:
-    if batch.cells.codes is None:
-        raise BadInput(
-            f"{batch.path or '--data'} has cells without an octant code. A generator learns "
-            "cells with 8-fold symmetry and an odd size from 3 to 19."
-        )
-    return batch
+def _space_of(batches: Sequence[Batch], size: int, symmetry: str | None, corners: str) -> CellSpace:
+    """Of the symmetry asked for, or else the highest that all the cells have."""
+    for name in [symmetry] if symmetry else SYMMETRIES:
+        space = CellSpace.odd(size, name, corners)
+        if space.is_octant and all(batch.cells.codes is not None for batch in batches):
+            return space
+        chunks = (chunk for batch in batches for chunk in batch.only_cells().chunks())
+        if all(space.encode(chunk.patterns)[1].all() for chunk in chunks):
+            return space
+    raise BadInput(f"Not all the cells of --data have the symmetry {symmetry}. Choose a lower one.")
+
+
+def _codes(batch: Batch, space: CellSpace) -> Codes:
+    if space.is_octant and batch.cells.codes is not None:
+        return batch.codes
+    return np.concatenate([space.encode(part.patterns)[0] for part in batch.only_cells().chunks()])

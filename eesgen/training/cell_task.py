@@ -1,6 +1,7 @@
 """Learning to draw cells, and the guides toward a class. No guide is exported."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,6 +11,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from eesgen.cells.space import Codes
+from eesgen.errors import BadInput
 from eesgen.generator.metadata import Metadata
 from eesgen.generator.model import Draws
 from eesgen.training.architectures import perceptron
@@ -22,8 +24,16 @@ from eesgen.training.task import Penalty, PenaltyMaker, Round, Scores, Task
 _CLASSIFIER_WIDTHS = (128, 128)
 
 
-def cell_output(recipe: Recipe) -> str:
-    return "quadrant" if recipe.arch == "conv" else "octant"
+def with_output(metadata: Metadata, recipe: Recipe) -> Metadata:
+    """Says what the logits of this recipe's network stand for."""
+    if metadata.symmetry == "square":
+        return replace(metadata, output="quadrant" if recipe.arch == "conv" else "octant")
+    if recipe.arch == "conv" or (recipe.arch, metadata.symmetry) == ("scan", "none"):
+        raise BadInput(
+            f"There is no {recipe.arch} network for the symmetry {metadata.symmetry}. "
+            "Use --arch compact."
+        )
+    return replace(metadata, output="bits")
 
 
 def cell_task(
@@ -58,7 +68,7 @@ def _guides(metadata: Metadata) -> tuple[PenaltyMaker, ...]:
     """What steers a conditional generator toward its class, beside the discriminator."""
     if metadata.scheme == "categories":
         return (TableGuide if metadata.training_codes is None else ClassifierGuide,)
-    return (SpanningGuide,) if metadata.scheme == "rule" else ()
+    return (SpanningGuide,) if (metadata.scheme, metadata.symmetry) == ("rule", "square") else ()
 
 
 def to_pixels(logits: Tensor, sharpness: float) -> Tensor:

@@ -6,7 +6,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from eesgen.errors import BadInput
+from eesgen.cells.space import SYMMETRIES
+from eesgen.errors import BadInput, choose
 from eesgen.generator.model import Generator, model_option
 from eesgen.options import (
     Seeded,
@@ -58,6 +59,11 @@ def data_dir_option() -> Any:
 
 class DataOptions(Reading):
     size: int | None = option(whole, "Pixels a side. [default: 9, or the data's]")
+    symmetry: str | None = option(
+        lambda value, name: choose(name, text(value, name), SYMMETRIES),
+        "That of the cells. [default: the data's, or square]",
+        metavar="square|mirrors|none",
+    )
     unconditional: bool = option(
         flag, "Learn all classes together, with no condition.", default=False
     )

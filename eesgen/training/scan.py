@@ -1,6 +1,7 @@
 """A generator that draws a cell one bit at a time, each from its odds given those before it.
 
-The bits run ring by ring. A lane is a row of the octant, and so has one bit in each later ring.
+The bits run line by line: the columns of the octant, or with two mirror planes the rows of the
+quadrant. A lane runs across the lines, with one bit in each.
 """
 
 from typing import NamedTuple
@@ -22,11 +23,11 @@ NOISE_LIMIT = 1.645
 _OWN_GAIN, _SCORE_GAIN = 0.3, 2.5
 
 
-def rings_and_lanes(space: CellSpace) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """(bit,) each: the column and the row of its pixel above the quadrant's diagonal."""
+def lines_and_lanes(space: CellSpace) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """(bit,) each."""
     first_pixels = np.unique(space.bit_of_quadrant, return_index=True)[1]
-    lanes, rings = np.divmod(first_pixels, len(space.bit_of_quadrant))
-    return rings, lanes
+    rows, columns = np.divmod(first_pixels, len(space.bit_of_quadrant))
+    return (columns, rows) if space.symmetry == "square" else (rows, columns)
 
 
 def fronts(lanes: NDArray[np.intp]) -> NDArray[np.intp]:
@@ -36,7 +37,7 @@ def fronts(lanes: NDArray[np.intp]) -> NDArray[np.intp]:
 
 
 class Weights(NamedTuple):
-    """Each is (bit, input, output). `from_known` takes a 1, the lanes' latest bits, the condition."""
+    """Each is (bit, input, output). Known are a 1, each lane's latest bit, and the condition."""
 
     from_known: Tensor
     from_state: Tensor
@@ -56,7 +57,7 @@ class ScanNet(nn.Module):
     def __init__(self, task: Task, recipe: Recipe) -> None:
         super().__init__()
         self.noise_width, self.condition_width = task.width, task.condition_width
-        self.lanes = rings_and_lanes(task.metadata.space)[1]
+        self.lanes = lines_and_lanes(task.metadata.space)[1]
         count, depth, width = int(self.lanes.max()) + 1, recipe.lane_state, recipe.scan_width
         self.lane_count, self.state_width = count, count * depth
         offsets = np.arange(count) - self.lanes[:, None] + count - 1

@@ -10,11 +10,8 @@ from eesgen.cells.classes import classify_codes
 from eesgen.cells.geometry import Bits
 from eesgen.cells.space import CellSpace
 from eesgen.training.recipe import Recipe
-from eesgen.training.scan import ScanNet, fronts, rings_and_lanes
+from eesgen.training.scan import ScanNet, fronts, lines_and_lanes
 from eesgen.training.task import Task
-
-# The top edge and the diagonal. An HP cell's metal joins both to the last ring.
-EDGES = 2
 
 
 class Teacher(nn.Module):
@@ -47,7 +44,7 @@ class Teacher(nn.Module):
         odds = self.odds[rows].float()
         surprise = -(odds * log_ndtr(scores) + (1 - odds) * log_ndtr(-scores)).sum()
         linked = self.links[rows // 8] & self.powers[rows % 8, None, None, None] != 0
-        misfit = (states[..., :EDGES] - linked.transpose(0, 1).float()).square().sum()
+        misfit = (states[..., : linked.shape[-1]] - linked.transpose(0, 1).float()).square().sum()
         return (surprise + self.link_weight * misfit) / len(rows)
 
 
@@ -62,19 +59,30 @@ def even_odds(bits: Bits, space: CellSpace) -> NDArray[np.float16]:
     return odds
 
 
+def _on_edges(space: CellSpace) -> NDArray[np.bool_]:
+    """(bit, edge), of the octant or the quadrant, but for its last line."""
+    lines, lanes = lines_and_lanes(space)
+    if space.symmetry == "square":
+        return np.stack([lanes == 0, lanes == lines], 1)
+    return np.stack([lanes == 0, lanes == lanes.max(), lines == 0], 1)
+
+
 def links(bits: Bits, space: CellSpace) -> Bits:
-    """(eight designs, bit, lane, edge): whether the bits before one join a lane's latest to an edge."""
-    rings, lanes = rings_and_lanes(space)
-    across, along = abs(rings - rings[:, None]), abs(lanes - lanes[:, None])
+    """(design, bit, lane, edge), with eight designs to a byte.
+
+    Says whether the bits before this one join the lane's latest to the edge.
+    """
+    (lines, lanes), on_edges = lines_and_lanes(space), _on_edges(space)
+    across, along = abs(lines - lines[:, None]), abs(lanes - lanes[:, None])
     touching = (np.maximum(across, along) if space.corners == "joined" else across + along) == 1
     neighbours = [np.flatnonzero(row) for row in touching]
     metal = np.packbits(bits.T, axis=1, bitorder="little")
     # The spare last row stays empty, for a lane that has no bit yet.
-    reached = np.zeros((len(metal) + 1, EDGES, metal.shape[1]), np.uint8)
+    reached = np.zeros((len(metal) + 1, on_edges.shape[1], metal.shape[1]), np.uint8)
     found = []
     for bit, front in enumerate(fronts(lanes)):
         found.append(reached[front])
-        reached[bit, [lanes[bit] == 0, lanes[bit] == rings[bit]]] = metal[bit]
+        reached[bit, on_edges[bit]] = metal[bit]
         waiting = {other for other in (bit, *neighbours[bit]) if other <= bit}
         while waiting:
             one = waiting.pop()

@@ -69,16 +69,22 @@ def _fitting(
     if (_CODEBOOK in weights) != (_CODEBOOK in wanted) or any(
         key not in weights or weights[key].shape != wanted[key].shape for key in wanted
     ):
-        raise BadInput(
-            f"{earlier.name} has another network than this run. Give --init a generator from "
-            "`eesgen train` of the same size, and leave the architecture as it is."
-        )
+        raise _misfit(earlier)
     return {key: weights[key] for key in wanted}
+
+
+def _misfit(earlier: Generator) -> BadInput:
+    return BadInput(
+        f"{earlier.name} has another network than this run. Give --init a generator from "
+        "`eesgen train` of the same size and symmetry, and leave the architecture as it is."
+    )
 
 
 def with_earlier_codes(metadata: Metadata, generator: Generator) -> Metadata:
     """The weights have also seen the earlier training set, so its designs aren't novel either."""
     earlier = generator.metadata
+    if (earlier.size, earlier.symmetry) != (metadata.size, metadata.symmetry):
+        raise _misfit(generator)
     if metadata.training_codes is None or earlier.training_codes is None:
         return metadata
     codes = np.union1d(metadata.training_codes, earlier.training_codes)

@@ -12,6 +12,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 import eesgen
 from eesgen.cells.classes import classify
+from eesgen.cells.space import CellSpace
 from eesgen.files import DATA, MODELS
 from eesgen.generator.model import load_generator
 from eesgen.sampling.code_set import CodeSet
@@ -108,7 +109,7 @@ def test_training_set_is_never_delivered():
     linear_model("few.onnx", np.eye(3, 55), 19, training_codes=trained_on)
     assert sorted(eesgen.sample(model="few.onnx", n=4).codes) == [4, 5, 6, 7]
     shipped = load_generator(MODELS / "ees19-conditional.onnx").metadata.training_codes
-    assert np.array_equal(shipped, standard_codes(19))
+    assert np.array_equal(shipped, standard_codes(CellSpace.octant(19)))
 
 
 def test_collapsed_model_ends_with_what_it_found(run):
@@ -167,7 +168,7 @@ def test_bad_requests_leave_nothing(refused, words, cause):
     ("metadata", "cause"),
     [
         ({"format_version": ""}, "no eesgen generator"),
-        ({"format_version": "2"}, "format version 2"),
+        ({"format_version": "3"}, "format version 3"),
         ({"size": "nine"}, "damaged"),
         ({"size": "19"}, "doesn't fit 19×19"),
         ({"condition": "classes", "classes": '["LP", "HP"]'}, "inputs don't match"),
@@ -217,7 +218,9 @@ def test_code_set_agrees_with_a_plain_set():
 @pytest.mark.parametrize(("size", "counts"), [(9, [22_717, 10_051]), (19, [50_000, 50_000])])
 def test_shipped_cells_are_what_their_command_builds(size, counts):
     with np.load(DATA / f"ees{size}.npz") as stored:
-        assert np.array_equal(stored["codes"], np.unique(build_standard_codes(size)))
+        assert np.array_equal(
+            stored["codes"], np.unique(build_standard_codes(CellSpace.octant(size)))
+        )
         assert np.bincount(stored["classes"]).tolist() == counts
 
 

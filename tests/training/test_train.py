@@ -20,6 +20,7 @@ from eesgen.training import loop
 from eesgen.training.methods import METHODS
 from eesgen.training.request import DataOptions
 
+GANS = [name for name, row in METHODS.items() if row.adversarial]
 TINY = {"batch": 16, "generator_widths": (8, 8), "critic_widths": (8, 8), "encoder_steps": 3}
 TINY_OPTIONS = "--size 5 --set batch=16 --set generator_widths=8,8 --set critic_widths=8,8"
 
@@ -49,8 +50,9 @@ def renamed(batch, *names):
 
 
 @pytest.mark.slow
-def test_training_from_nothing_learns_the_classes(run):
-    finished = run("train --steps 500 --seed 1 --device cpu")
+@pytest.mark.parametrize("method", ["", "--method vargan"])
+def test_training_from_nothing_learns_the_classes(run, method):
+    finished = run(f"train --steps 500 --seed 1 --device cpu {method}")
     assert finished.status == 0
     assert "on cpu" in finished.out
     assert sorted(path.name for path in Path().rglob("*")) == [
@@ -64,7 +66,11 @@ def test_training_from_nothing_learns_the_classes(run):
     assert measured["accuracy HP"] > 0.8
     assert measured["accuracy LP"] > 0.9
     assert measured["coverage"] > 0.75
-    assert json.loads(Path("generator/run.json").read_text())["recipe"]["seed"] == 1
+    report = json.loads(Path("generator/run.json").read_text())
+    assert report["recipe"]["seed"] == 1
+    before, after = report["history"][0], report["history"][-1]
+    assert before["step"] == 0
+    assert before["coverage"] < after["coverage"]
     content = Path("generator/generator.onnx").read_bytes()
     assert b".py" not in content
     assert os.fsencode(Path.cwd()) not in content
@@ -72,7 +78,7 @@ def test_training_from_nothing_learns_the_classes(run):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", GANS)
 @pytest.mark.parametrize(("arch", "size"), [("ff", 19), ("conv", 5)])
 def test_every_method_trains_exports_and_samples(method, arch, size):
     # `train` itself refuses an export that differs from torch.
@@ -181,9 +187,16 @@ def test_own_labels_from_several_batches_starting_from_a_shipped_generator(run):
 
 
 def test_init_starts_where_the_earlier_generator_ended():
-    path = MODELS / "ees19-conditional.onnx"
-    again = eesgen.train(init=path, steps=1, settings={"rate": 0, "codebook_bits": 2})
-    assert same_outputs(again, load_generator(path))
+    first = eesgen.train(size=5, steps=2, settings=TINY)
+    again = eesgen.train(init=first, steps=1, settings={"rate": 0, "codebook_bits": 2})
+    assert same_outputs(again, first)
+
+
+def test_init_starts_where_a_scan_ended():
+    first = load_generator("ees9-conditional")
+    again = eesgen.train(init=first, steps=1, settings={"rate": 0})
+    logits = [g.draw(np.random.default_rng(0), 8, g.one_hot([0, 1] * 4)) for g in (first, again)]
+    assert np.allclose(*logits, atol=1e-4)
 
 
 def test_init_keeps_the_codebook_of_each_class(refused):
@@ -210,7 +223,7 @@ def test_init_keeps_the_mirror_and_the_earlier_training_set():
 
 
 def test_init_reads_no_other_file(refused):
-    model = onnx.load(MODELS / "ees9-conditional.onnx")
+    model = onnx.load(MODELS / "ees9-unconditional.onnx")
     unused = model.graph.initializer.add(name="codebook.entries", dims=[4, 15], data_type=1)
     unused.data_location = onnx.TensorProto.EXTERNAL
     unused.external_data.add(key="location", value="secret")
@@ -266,7 +279,29 @@ def test_paper_preset_has_the_published_budget():
     recipe = training_set(DataOptions()).recipe({"preset": "paper"})
     assert (recipe.steps, recipe.batch, recipe.latent, recipe.rate) == (400 * 64, 512, 100, 2e-4)
     assert (recipe.critic_rate, recipe.guide_weight, recipe.sharpness) == (2e-4, 0, 0)
-    assert (recipe.generator_widths, recipe.varnet) == ((512, 1024, 2048, 4096), "packed")
+    assert (recipe.generator_widths, recipe.varnet) == ((512, 1024, 2048), "packed")
+    assert (recipe.batch_norm, recipe.unit_pixels, recipe.beta1) == (True, True, 0.9)
+
+
+@pytest.mark.slow
+def test_paper_preset_collapses_only_without_batch_norm():
+    narrow = {"generator_widths": (32, 64), "critic_widths": (128, 64), "batch": 32}
+    request = {"preset": "paper", "method": "gan", "unconditional": True, "steps": 600, "seed": 0}
+    with_it, without = (
+        eesgen.train(**request, settings=narrow | {"batch_norm": norm}).metadata.quality["distinct"]
+        for norm in (True, False)
+    )
+    assert with_it > max(1000, 5 * without)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("arch", "size"), [("ff", 5), ("conv", 5), ("conv", 19)])
+def test_batch_norm_is_exported_with_its_statistics(arch, size):
+    request = {"preset": "paper", "size": size, "steps": 3}
+    first = eesgen.train(**request, arch=arch, settings=TINY | {"bfloat16": True})
+    assert b"running_mean" in first.content
+    again = eesgen.train(**request, init=first, settings={"batch": 16, "critic_widths": (8,)})
+    assert again.history[0]["distinct"] == first.history[-1]["distinct"]
 
 
 def test_missing_torch_names_the_install_command(refused, monkeypatch):
