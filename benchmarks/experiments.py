@@ -54,11 +54,13 @@ MMC_IMAGES += settings(
     generator_widths="128,64,32", critic_widths="32,64,128", rate=1e-3, critic_rate=1e-3
 )
 PAPER = "--preset paper --seeds 1"
-# The preset at a size that a processor trains in a minute or two.
+# The preset at a size that a processor trains in minutes.
 NARROW_FF = "--preset paper " + settings(
-    generator_widths="128,256,512", critic_widths="512,256,128", batch=96, bfloat16="true"
+    generator_widths="128,256,512", critic_widths="512,256,128", bfloat16="true"
 )
-NARROW_CONV = "--preset paper --arch conv --steps 6000 " + settings(batch=64, bfloat16="true")
+NARROW_CONV = "--preset paper --arch conv --steps 5000 --seeds 1 " + settings(
+    batch=64, bfloat16="true"
+)
 
 SMALL = {
     **{f"best-{data}": f"--data {data} --method vargan" for data in MIXTURES},
@@ -77,9 +79,9 @@ SMALL = {
     "table5-conv": f"{CONV} {methods('pacgan', 'msgan', 'vargan', 'pacvargan')}",
     "table6": f"--classes 8 {CELLS} {settings(codebook_bits=0)} "
     + methods("gan", "pacgan", "msgan", "vargan"),
-    "narrow4-9": f"--unconditional {NARROW_FF} --steps 20000 {methods('vargan', 'gan')}",
+    "narrow4-9": f"--unconditional {NARROW_FF} --seeds 1 {methods('gan', 'vargan')}",
     "narrow4-conv": f"--unconditional {NARROW_CONV} --method vargan",
-    "narrow5-9": f"{NARROW_FF} --steps 10000 --method vargan",
+    "narrow5-9": f"{NARROW_FF} --set batch=128 --steps 8000 --seeds 1 --method vargan",
     "narrow5-conv": f"{NARROW_CONV} --method vargan",
     "appendix": f"--data grid36 {POINTS} {settings(varnet='packed', varnet_weight=1)} "
     + methods(*(f"vargan:mcr={formula}" for formula in ("linear", "early", "late"))),

@@ -1,4 +1,4 @@
-"""The default recipes over three seeds, with and without VarNet, on the CPU.
+"""The default recipes over three seeds, and the GANs with and without VarNet, on the CPU.
 
 `python benchmarks/generators.py FOLDER [CASE]...` keeps each run in FOLDER, and skips those there.
 """
@@ -18,6 +18,8 @@ CASES = {
     "9-conditional": {"size": 9},
     "9-unconditional": {"size": 9, "unconditional": True},
     "19-conditional": {"size": 19},
+    "9-conditional-vargan": {"size": 9, "method": "vargan"},
+    "19-conditional-vargan": {"size": 19, "method": "vargan"},
     "9-conditional-gan": {"size": 9, "method": "gan"},
     "19-conditional-gan": {"size": 19, "method": "gan"},
 }

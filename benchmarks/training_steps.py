@@ -11,6 +11,8 @@ from eesgen.training.trainer import Trainer
 CASES = {
     "9×9 default": (9, {}),
     "19×19 default": (19, {}),
+    "9×9 --method vargan": (9, {"method": "vargan"}),
+    "19×19 --method vargan": (19, {"method": "vargan"}),
     "9×9 --arch ff": (9, {"arch": "ff"}),
     "9×9 --arch conv": (9, {"arch": "conv"}),
     "9×9 --preset paper": (9, {"preset": "paper"}),

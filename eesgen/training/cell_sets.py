@@ -103,14 +103,17 @@ def _by_rule(cells: TrainingCells) -> TrainingSet:
     classes = classify_codes(codes, cells.space)
     if cells.conditional and classes.min() == classes.max():
         raise BadInput(f"--data holds only {CLASS_NAMES[classes[0]]} cells. Add --unconditional.")
-    defaults = _SMALL_RULE_SETS if cells.conditional and cells.space.can_be_listed else {}
+    defaults: dict[str, Any] = (
+        _SMALL_RULE_SETS if cells.conditional and cells.space.can_be_listed else {}
+    )
     names = rule_classes(cells.space)
     if cells.conditional:
         present = np.unique(classes)
-        names, classes = tuple(names[one] for one in present), present.searchsorted(classes)
+        names = tuple(names[one] for one in present)
+        classes = present.searchsorted(classes).astype(np.uint8)
     if cells.conditional and not cells.batches and cells.space.symmetry != "none":
         defaults = {**defaults, "arch": "scan"}
-    return _classed_set(cells, codes, classes.astype(np.uint8), names, "rule", defaults)
+    return _classed_set(cells, codes, classes, names, "rule", defaults)
 
 
 def _by_label(cells: TrainingCells) -> TrainingSet:
@@ -216,7 +219,11 @@ def _training_set(
     if not cells.batches:
         return found
     enough = max(_FEWEST_STEPS, round(len(arrays[0]) / _ROWS_PER_STEP))
-    return replace(found, defaults={**defaults, "steps": min(found.recipe({}).steps, enough)})
+    steps = min(found.recipe({}).steps, enough)
+    # At its usual rate, a scan learns a small set by heart within those steps.
+    return replace(
+        found, defaults={**defaults, "steps": steps, "scan": {"steps": steps, "rate": 1.5e-3}}
+    )
 
 
 def _space_of(batches: Sequence[Batch], size: int, symmetry: str | None, corners: str) -> CellSpace:

@@ -208,7 +208,10 @@ _MAX_LAYERS = 8
 def resolve_recipe(
     kind: str, rows: int, given: Mapping[str, Any], defaults: Mapping[str, Any]
 ) -> Recipe:
-    """In rising rank: the defaults of the network and the data, the preset, and what was given."""
+    """In rising rank: the defaults of the network and the data, the preset, and what was given.
+
+    The data's defaults for a scan stand apart, under "scan".
+    """
     settings = {_known(name): value for name, value in given.items() if value is not None}
     preset = choose("preset", settings.get("preset", "tuned"), PRESETS)
     usual = defaults.get("arch", "compact") if settings.keys() <= _WITHOUT_ADVERSARY else "compact"
@@ -219,11 +222,12 @@ def resolve_recipe(
     )
     if (kind, arch) not in NETWORKS or (preset == "paper" and arch not in ("ff", "conv")):
         raise BadInput(f"There is no {preset} {arch} network for {kind}. Use --arch ff.")
-    network = NETWORKS[kind, arch]
+    network, defaults = NETWORKS[kind, arch], dict(defaults)
+    for_scan = defaults.pop("scan", {})
     # The data's defaults were tuned on the compact networks, and leave the paper's as they are.
     recipe = Recipe(**({**network, **defaults} if arch == "compact" else {**defaults, **network}))
     if arch == "scan":
-        recipe = replace(recipe, steps=min(recipe.steps, defaults.get("steps", recipe.steps)))
+        recipe = replace(recipe, **for_scan)
     if preset == "paper":
         epochs, batch = _PAPER_BUDGETS[kind]
         budget: dict[str, Any] = {

@@ -4,6 +4,7 @@ The bits run line by line: the columns of the octant, or with two mirror planes 
 quadrant. A lane runs across the lines, with one bit in each.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -69,7 +70,7 @@ class ScanNet(nn.Module):
             return scale * nearness * torch.randn(len(nearness), rows, width)
 
         def by_bit(rows: int, columns: int) -> Tensor:
-            return 0.1 / rows**0.5 * torch.randn(task.width, rows, columns)
+            return 0.1 / math.sqrt(rows) * torch.randn(task.width, rows, columns)
 
         # Conduction is alike everywhere, so most is learnt once, by the distance between lanes.
         self.shared = nn.ParameterList(

@@ -45,7 +45,7 @@ class Teacher(nn.Module):
         surprise = -(odds * log_ndtr(scores) + (1 - odds) * log_ndtr(-scores)).sum()
         linked = self.links[rows // 8] & self.powers[rows % 8, None, None, None] != 0
         misfit = (states[..., : linked.shape[-1]] - linked.transpose(0, 1).float()).square().sum()
-        return (surprise + self.link_weight * misfit) / len(rows)
+        return torch.div(surprise + self.link_weight * misfit, len(rows))
 
 
 def even_odds(bits: Bits, space: CellSpace) -> NDArray[np.float16]:

@@ -1,6 +1,7 @@
 """The networks of one run, and the one step that trains them."""
 
 import copy
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -222,7 +223,7 @@ def _learnt(network: nn.Module) -> list[Tensor]:
 
 
 def _descend(
-    loss: Tensor, optimiser: torch.optim.Optimizer, weights: list[Tensor], clipped: bool = False
+    loss: Tensor, optimiser: torch.optim.Optimizer, weights: Sequence[Tensor], clipped: bool = False
 ) -> None:
     optimiser.zero_grad()
     loss.backward(inputs=weights)

@@ -120,7 +120,8 @@ def test_own_cells_of_any_space_train_and_stay_excluded(size, symmetry):
     space = generator.metadata.space
     assert space == CellSpace.odd(size, symmetry)
     assert generator.session.get_modelmeta().custom_metadata_map["format_version"] == "2"
-    assert set(map(space.name, generator.metadata.training_codes)) == set(cells.full_codes)
+    stored, given = generator.metadata.training_codes, space.encode(cells.patterns)[0]
+    assert sorted(space.numbers(stored)) == sorted(space.numbers(given))
     drawn = eesgen.sample(model=generator, cell_class="a", n=50, seed=0)
     assert len(set(drawn.full_codes) - set(cells.full_codes)) == 50
 

@@ -285,13 +285,13 @@ def test_paper_preset_has_the_published_budget():
 
 @pytest.mark.slow
 def test_paper_preset_collapses_only_without_batch_norm():
-    narrow = {"generator_widths": (32, 64), "critic_widths": (128, 64), "batch": 32}
+    narrow = {"generator_widths": (64, 128, 256), "critic_widths": (128, 64), "batch": 32}
     request = {"preset": "paper", "method": "gan", "unconditional": True, "steps": 600, "seed": 0}
     with_it, without = (
         eesgen.train(**request, settings=narrow | {"batch_norm": norm}).metadata.quality["distinct"]
         for norm in (True, False)
     )
-    assert with_it > max(1000, 5 * without)
+    assert without < 30 < 200 < with_it
 
 
 @pytest.mark.slow
