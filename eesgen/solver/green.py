@@ -221,8 +221,7 @@ class RadialTable:
         found, rise = table.take(below, axis=-1), table.take(below + 1, axis=-1)
         rise -= found
         rise *= place
-        found += rise
-        return found
+        return np.asarray(np.add(found, rise, out=found))
 
 
 def _waves(k: Reals, even_step_m: float | None) -> Waves:
