@@ -42,7 +42,8 @@ class Conductor(Resistance):
         is_opaque = green.mesh.in_apertures or abs(slab.through / slab.face)[0] < _LEAST_THROUGH
         self._has_through = not is_opaque
         # Steps this fine can hold loops of current that are on the side walls alone.
-        self._has_walls = self._has_through and self._step_m < 2 * self._sheet.metal.thickness_m
+        is_fine = bool(self._step_m < 2 * self._sheet.metal.thickness_m)
+        self._has_walls = self._has_through and is_fine
 
     def terms(self, pairs: list[Pair]) -> list[list[Reals]]:
         green, in_apertures = self._green, self._green.mesh.in_apertures

@@ -35,7 +35,7 @@ from eesgen.solver.preconditioner import (
 )
 from eesgen.solver.raster import has_coarse_grid
 from eesgen.solver.sweep import sweep
-from eesgen.solver.two_level import Transfer, TwoLevel, coarse_grid_pays
+from eesgen.solver.two_level import Transfer, TwoLevel, coarse_grid_pays, coarse_ratio
 from eesgen.solver.uneven import UnevenAxis
 from eesgen.solver.unknowns import Unknowns
 
@@ -177,7 +177,7 @@ class _Unlit:
         self.kappa = max(share * top_k0, least / step_m)
         self._positive = PositiveKernels(self.green, self.kappa, step_m)
         self._fillers: dict[tuple[range, Sector], dict[tuple[int, int], MatrixFiller]] = {}
-        self._transfers: dict[tuple[range, Sector], Transfer] = {}
+        self._transfers: dict[tuple[range, Sector, int], Transfer] = {}
 
     def preconditioners(
         self, supports: tuple[Mask, ...], sheets: list[Rooftops]
@@ -198,10 +198,11 @@ class _Unlit:
         step_x, step_y = self.green.steps_m[0]
         is_plain = is_even and len(group) == 1 and math.isclose(step_x, step_y)
         if is_large and is_plain and has_coarse_grid(supports[0]):
-            if (group, sector) not in self._transfers:
+            key = group, sector, coarse_ratio(supports[0], sector)
+            if key not in self._transfers:
                 kernel = self._positive.of(group, sector.orders)[0, 0]
-                self._transfers[group, sector] = Transfer(sector, kernel)
-            return TwoLevel(self._transfers[group, sector], supports[0], sheets[0])
+                self._transfers[key] = Transfer(sector, kernel, key[2])
+            return TwoLevel(self._transfers[key], supports[0], sheets[0])
         factor = _Unlit.factor if is_large else _recent_factor
         masks = b"".join(support.tobytes() for support in supports)
         factors = [factor(self, group, block, masks) for block in sector.blocks]

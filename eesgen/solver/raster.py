@@ -86,6 +86,15 @@ def has_coarse_grid(metal: Mask) -> Mask:
     return keeps_paths | _same(metal, opened.view(bool))
 
 
+def has_pixel_grid(metal: Mask) -> bool:
+    """Whether the metal (row, column) is whole squares of 4×4 steps, but for cuts at their corners
+    that close no path."""
+    whole = subdivided(metal[1::4, 1::4], 4)
+    rows, columns = (np.isin(np.arange(side) % 4, (0, 3)) for side in metal.shape)
+    is_cut = whole & rows[:, None] & columns
+    return bool(((metal == whole) | is_cut).all() and _euler_number(metal) == _euler_number(whole))
+
+
 def _keeps_paths(metal: Mask, core: Mask, reach: range) -> Mask:
     """Whether `core` comes within reach of all the metal, and has the same parts and holes."""
     far_from_core = _all_within(~core, reach)
