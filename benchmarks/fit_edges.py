@@ -38,6 +38,7 @@ def main():
 
     def errors(constants):
         edges.FITTED = edges.Fitted(*np.split(constants, 2))
+        edges._shifts.cache_clear()
         problem._unlit.cache_clear()
         problem._recent_factor.cache_clear()
         return (s21(1) - wanted).view(float)

@@ -24,6 +24,8 @@ _STEP, _MOST_POINTS = 2e-3, 250
 # How far beyond a band resonances are watched.
 _WATCHED = 0.08
 _ROUNDING_DB = 1e-3
+# Factors on the sweep's tolerance.
+_MOST_SLACK, _ROUGHER = 3, 2.5
 
 
 @dataclass(frozen=True, order=True)
@@ -110,9 +112,9 @@ def _name(names: Sequence[str], margins_db: Reals) -> str:
     return names[int((margins_db <= margins_db.min() + _ROUNDING_DB).argmax())]
 
 
-def sweep_of(design: Design, setup: Setup, requirements: Iterable[Requirement] = ()) -> Sweep:
+def sweep_of(design: Design, setup: Setup, requirements: Sequence[Requirement] = ()) -> Sweep:
     """The `setup` has rising frequencies. S has the grating lobes that these requirements count."""
-    response = solve_designs([design], setup, resonances=True)
+    response = solve_designs([design], setup, resonances=True, slack=_slack(setup, requirements))
     assert response.resonance_hz is not None and response.resonance_s is not None
     found = np.isfinite(response.resonance_hz[0])
     all_hz = np.concatenate([setup.sweep_hz, response.resonance_hz[0, found]])
@@ -120,6 +122,24 @@ def sweep_of(design: Design, setup: Setup, requirements: Iterable[Requirement] =
     all_s = with_lobes(all_s, design, setup.stating(frequency_hz=all_hz), requirements)
     order = np.argsort(all_hz)
     return Sweep(all_s[: len(setup.sweep_hz)], all_hz[order], all_s[order], View.of(setup))
+
+
+def rough_s(design: Design, setup: Setup, requirements: Sequence[Requirement]) -> Waves:
+    """At the setup's frequencies alone, and only closely enough to tell which way S moves."""
+    response = solve_designs([design], setup, slack=_ROUGHER * _slack(setup, requirements))
+    return with_lobes(response.s[0], design, setup, requirements)
+
+
+def _slack(setup: Setup, requirements: Sequence[Requirement]) -> float:
+    """As much as keeps the sweep's error to about 0.01 dB at the deepest level.
+
+    Perfect metal gets none, since its resonances may be of any narrowness.
+    """
+    is_lossy = all(s.resistance_ohm or s.metal.conductivity_s_m for s in setup.stack.sheets)
+    if not requirements or not is_lossy:
+        return 1.0
+    deepest_db = max(each.limit_db for each in requirements)
+    return float(np.clip(10 ** (1 - deepest_db / 40), 1, _MOST_SLACK))
 
 
 def set_sweep(states: Sequence[Sweep]) -> Sweep:

@@ -25,6 +25,7 @@ from eesgen.checking.sweeps import (
     as_set,
     band_points_hz,
     distance,
+    rough_s,
     round_period,
     set_sweep,
     sweep_of,
@@ -67,6 +68,25 @@ class _Found(NamedTuple):
     case: WorstCase
     costs_db: dict[str, float]
     holds: NDArray[np.bool_]
+
+
+class _InBand(NamedTuple):
+    nominal: Waves
+    changes: Waves
+    """What each variation at its upper limit adds to S."""
+    margin_db: Callable[[Waves], Reals]
+
+
+class _LinearModel(NamedTuple):
+    """`s` is for the nominal values, and then for each variation alone. `like` has its angle."""
+
+    frequency_hz: Reals
+    s: Waves
+    like: Sweep
+
+    def within(self, requirement: Requirement) -> _InBand:
+        s = self.s[..., requirement.covers(self.frequency_hz), :, :]
+        return _InBand(s[0], s[1:] - s[0], partial(self.like.margin_db, requirement))
 
 
 def worst_margins(designs: Sequence[Design], setup: Setup, criteria: Criteria) -> list[Margins]:
@@ -160,15 +180,25 @@ class _Examination:
                 self._solve(Case(incidence, self._nominal))
 
     def _solve_corners(self) -> None:
-        for requirement in self._requirements if self._variations else ():
-            # A tolerance shifts the curve, so what lies just beside the band counts too.
-            nominal = self._cases(requirement, nominal=True)
-            nearby = {case: self._sweeps[case].least(requirement, 0.01) for case in nominal}
-            angles = [case.incidence for case in sorted(nearby, key=nearby.__getitem__)]
-            modelled = angles[0] if angles[0].theta_deg > _LIKE_NORMAL_DEG else self._first
-            for shares in self._worst_corners(requirement, modelled):
-                for incidence in (self._first, *angles[:_WORST_ANGLES]):
-                    self._solve(Case(incidence, shares))
+        if not self._variations:
+            return
+        angles = {each: self._worst_angles(each) for each in self._requirements}
+        modelled: dict[Incidence, list[Requirement]] = {}
+        for requirement, (worst, *_) in angles.items():
+            at = worst if worst.theta_deg > _LIKE_NORMAL_DEG else self._first
+            modelled.setdefault(at, []).append(requirement)
+        for at, requirements in modelled.items():
+            model = self._first_model if at == self._first else self._rough_model(at, requirements)
+            for requirement in requirements:
+                for shares in _worst_corners(model.within(requirement)):
+                    for incidence in (self._first, *angles[requirement]):
+                        self._solve(Case(incidence, shares))
+
+    def _worst_angles(self, requirement: Requirement) -> list[Incidence]:
+        # A tolerance shifts the curve, so what lies just beside the band counts too.
+        nominal = self._cases(requirement, nominal=True)
+        nearby = {case: self._sweeps[case].least(requirement, 0.01) for case in nominal}
+        return [case.incidence for case in sorted(nearby, key=nearby.__getitem__)[:_WORST_ANGLES]]
 
     def _chase_resonances(self) -> None:
         """One that is dark at the normal may move either way with the etch, and with the angle."""
@@ -212,38 +242,24 @@ class _Examination:
             self._sweeps[case] = set_sweep(sweeps) if len(sweeps) > 1 else sweeps[0]
         return self._sweeps[case]
 
-    def _linear_model(
-        self, requirement: Requirement, incidence: Incidence
-    ) -> tuple[Waves, Waves, Callable[[Waves], Reals]]:
-        """In the band: the nominal S, what each variation at its upper limit adds to it, and the
-        margin of any such S."""
-        inside = requirement.covers(self._setup.sweep_hz)
-        nominal = self._solve(Case(incidence, self._nominal))
-        alone = (tuple(shares) for shares in np.eye(len(self._variations)).tolist())
-        changes = np.array([self._solve(Case(incidence, each)).s for each in alone]) - nominal.s
-        margin_db = partial(nominal.margin_db, requirement)
-        return nominal.s[..., inside, :, :], changes[..., inside, :, :], margin_db
+    def _one_at_a_time(self, incidence: Incidence) -> list[Case]:
+        """The nominal case, and then each variation at its upper limit."""
+        alone = np.eye(len(self._variations) + 1, len(self._variations), -1).tolist()
+        return [Case(incidence, tuple(shares)) for shares in alone]
 
-    def _worst_corners(self, requirement: Requirement, at: Incidence) -> set[tuple[float, ...]]:
-        """Those two in which all changes pull one way, that in which each harms the band's worst
-        point, and the linear model's worst for each half of the band.
+    @cached_property
+    def _first_model(self) -> _LinearModel:
+        sweeps = [self._solve(case) for case in self._one_at_a_time(self._first)]
+        return _LinearModel(self._setup.sweep_hz, np.array([each.s for each in sweeps]), sweeps[0])
 
-        A shift turns S along a circle, so by the model alone it would seem to raise a pass band.
-        """
-        nominal, changes, margin_db = self._linear_model(requirement, at)
-        base_db, flat = margin_db(nominal), changes.reshape(len(changes), -1)
-        effects_db = margin_db(nominal + changes) - base_db
-        # All combinations of the strongest; any others lean the way that harms the worst point.
-        strongest = np.argsort(-abs(flat).max(axis=1))[:_MOST_COMBINED]
-        leaning = np.where(effects_db[:, base_db.argmin()] > 0, -1.0, 1.0)
-        corners = np.tile(leaning, (2 ** len(strongest), 1))
-        corners[:, strongest] = list(product((-1, 1), repeat=len(strongest)))
-        margins_db = margin_db(nominal + np.tensordot(corners.astype(np.float32), changes, 1))
-        halves = [half.min(axis=1) for half in np.array_split(margins_db, 2, axis=1) if half.size]
-        overlaps = (flat @ flat[strongest[0]].conj()).real
-        aligned = np.where(overlaps < 0, -1.0, 1.0)
-        worst = [aligned, -aligned, leaning, *(corners[half.argmin()] for half in halves)]
-        return {tuple(shares.tolist()) for shares in worst}
+    def _rough_model(self, at: Incidence, requirements: list[Requirement]) -> _LinearModel:
+        """Within their bands. It only names corners, and sets no margin."""
+        points_hz, cases, s = band_points_hz(requirements), self._one_at_a_time(at), []
+        for case in cases:
+            setup = self._solves.setup_of(case).stating(frequency_hz=points_hz)
+            states = [rough_s(design, setup, requirements) for design in self._designs]
+            s.append(as_set(states) if len(states) > 1 else states[0])
+        return _LinearModel(points_hz, np.array(s), self._solve(cases[0]))
 
     def _grouped_corners(self) -> Iterator[tuple[float, ...]]:
         """Thicker and denser layers lower every resonance, whereas the etch may go either way."""
@@ -302,7 +318,7 @@ class _Examination:
         """What each tolerance alone takes from the margin at the least angle, to first order."""
         if not self._variations:
             return {}
-        nominal, changes, margin_db = self._linear_model(requirement, self._first)
+        nominal, changes, margin_db = self._first_model.within(requirement)
         either_way = margin_db(np.array([nominal + changes, nominal - changes]))
         costs_db = margin_db(nominal).min() - either_way.min(axis=(0, 2))
         names = (each.name for each in self._variations)
@@ -313,6 +329,28 @@ class _Examination:
         deviations = {each.name: share for each, share in shares if share}
         angle = case.incidence.theta_deg, case.incidence.phi_deg
         return WorstCase(point.frequency_hz, *angle, point.part, deviations)
+
+
+def _worst_corners(model: _InBand) -> set[tuple[float, ...]]:
+    """Those two in which all changes pull one way, that in which each harms the band's worst
+    point, and the linear model's worst for each half of the band.
+
+    A shift turns S along a circle, so by the model alone it would seem to raise a pass band.
+    """
+    nominal, changes, margin_db = model
+    base_db, flat = margin_db(nominal), changes.reshape(len(changes), -1)
+    effects_db = margin_db(nominal + changes) - base_db
+    # All combinations of the strongest; any others lean the way that harms the worst point.
+    strongest = np.argsort(-abs(flat).max(axis=1))[:_MOST_COMBINED]
+    leaning = np.where(effects_db[:, base_db.argmin()] > 0, -1.0, 1.0)
+    corners = np.tile(leaning, (2 ** len(strongest), 1))
+    corners[:, strongest] = list(product((-1, 1), repeat=len(strongest)))
+    margins_db = margin_db(nominal + np.tensordot(corners.astype(np.float32), changes, 1))
+    halves = [half.min(axis=1) for half in np.array_split(margins_db, 2, axis=1) if half.size]
+    overlaps = (flat @ flat[strongest[0]].conj()).real
+    aligned = np.where(overlaps < 0, -1.0, 1.0)
+    worst = [aligned, -aligned, leaning, *(corners[half.argmin()] for half in halves)]
+    return {tuple(shares.tolist()) for shares in worst}
 
 
 def _crossings(

@@ -12,6 +12,7 @@ change places.
 """
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -140,6 +141,7 @@ class _Shifts(NamedTuple):
     wall_slope: float
 
 
+@lru_cache(maxsize=256)
 def _shifts(single: Stack, step_m: float, in_apertures: bool) -> _Shifts:
     lossless, metal = without_loss(single), single.sheet.metal
     thin = _mesh_shift(lossless.with_sheet(Sheet()), step_m, in_apertures)

@@ -91,11 +91,13 @@ class Solution:
     """One design's reduced model: a basis for each symmetry of current and part of the band.
 
     With `both_ways`, it has those for a field along y even where a diagonal mirror gives their
-    result.
+    result. `slack` multiplies the sweep's tolerance.
     """
 
-    def __init__(self, problem: Problem, design: Meshed, both_ways: bool = False) -> None:
-        self.problem, self.fills = problem, design.fills
+    def __init__(
+        self, problem: Problem, design: Meshed, both_ways: bool = False, slack: float = 1.0
+    ) -> None:
+        self.problem, self.fills, self._slack = problem, design.fills, slack
         k0, supports = problem.k0, design.supports
         tilt_x, tilt_y = problem.green.tilt
         has_diagonal = design.is_square and not both_ways and math.isclose(tilt_x, tilt_y)
@@ -129,7 +131,7 @@ class Solution:
     def _admittance(self, ports: Ports) -> Values:
         admittance = np.zeros((len(ports.k0), *(2 * len(self.fills),) * 2), complex)
         is_new = ports is self.problem.ports
-        weights, part_of = self.problem.weights(ports), self.part_of(ports.k0)
+        weights, part_of = self.problem.weights(ports) / self._slack, self.part_of(ports.k0)
         for bases in self.bases:
             kernel, drives, diagonal = bases[0].kernel, bases[0].drives, bases[0].unknowns.diagonal
             samples = kernel.samples if is_new else kernel.sample(ports.k0)

@@ -5,13 +5,14 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, lru_cache
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from threadpoolctl import ThreadpoolController
 
 from eesgen.cells.raster import Design
-from eesgen.errors import BadInput, Unmet
+from eesgen.errors import BadInput, Unmet, check_range
 from eesgen.records.response import MAX_RESONANCES, Response
 from eesgen.records.setup import Setup
 from eesgen.records.stack import NORMAL, Incidence, Stack
@@ -39,6 +40,12 @@ from eesgen.solver.resonances import Found, find_resonances, strongest
 from eesgen.solver.symmetry import Centred
 
 
+class _Wanted(NamedTuple):
+    ports: int
+    resonances: bool
+    slack: float
+
+
 def solve(
     geometry: ArrayLike,
     stack: Stack,
@@ -62,11 +69,16 @@ def solve(
 
 
 def solve_setup(
-    geometry: ArrayLike, setup: Setup, ports: int | None = None, resonances: bool = False
+    geometry: ArrayLike,
+    setup: Setup,
+    ports: int | None = None,
+    resonances: bool = False,
+    slack: float = 1.0,
 ) -> Response:
     """As `solve`, at `setup.incidence`. The geometry's corners are resolved already.
 
     `resonances` also searches between the frequencies of each band for narrow peaks and dips.
+    `slack` multiplies the sweep's tolerance. The sweep's error in S is about 10⁻⁵ slack².
     """
     metal = checked_geometry(geometry, setup)
     ports = ports or count_ports(metal, setup.incidence)
@@ -75,18 +87,22 @@ def solve_setup(
     def meshed(design: int, refinement: int) -> Meshed:
         return mesh_pixels(metal[design], splits[design] * refinement, setup)
 
-    return _solve_at_accuracy(meshed, len(metal), setup, ports, resonances)
+    return _solve_at_accuracy(meshed, len(metal), setup, _Wanted(ports, resonances, slack))
 
 
 def solve_designs(
-    designs: Sequence[Design], setup: Setup, ports: int | None = None, resonances: bool = False
+    designs: Sequence[Design],
+    setup: Setup,
+    ports: int | None = None,
+    resonances: bool = False,
+    slack: float = 1.0,
 ) -> Response:
     """As `solve_setup`, for any stack, lattice and grids. Each design moves onto its mirror planes.
 
     A design has a raster for each sheet, all seen from the lit side.
     """
     if (geometry := plain_geometry(designs, setup)) is not None:
-        return solve_setup(geometry, setup, ports, resonances)
+        return solve_setup(geometry, setup, ports, resonances, slack)
     centred, finest = checked_meshes(designs, setup)
 
     def meshed(design: int, refinement: int) -> Meshed:
@@ -95,7 +111,7 @@ def solve_designs(
         return mesh_design(centred[design], setup, refinement)
 
     ports = ports or _ports_for(setup.incidence, all(design.is_square for design in finest))
-    return _solve_at_accuracy(meshed, len(designs), setup, ports, resonances)
+    return _solve_at_accuracy(meshed, len(designs), setup, _Wanted(ports, resonances, slack))
 
 
 def ports_of(designs: Sequence[Design], setup: Setup) -> int:
@@ -162,24 +178,26 @@ def numerics() -> Iterator[None]:
 
 
 def _solve_at_accuracy(
-    meshed: Callable[[int, int], Meshed], count: int, setup: Setup, ports: int, resonances: bool
+    meshed: Callable[[int, int], Meshed], count: int, setup: Setup, wanted: _Wanted
 ) -> Response:
     """`meshed` takes a design's number and the refinement of its mesh."""
+    check_range("The slack", wanted.slack, 0.01, 30)
 
     def on_meshes(refinement: int, resonances: bool) -> Response:
         designs = (meshed(design, refinement) for design in range(count))
-        return _solve_on_meshes(designs, count, setup, ports, resonances)
+        return _solve_on_meshes(designs, count, setup, wanted._replace(resonances=resonances))
 
     if setup.accuracy == "standard":
-        return on_meshes(1, resonances)
-    standard, fine = on_meshes(1, resonances=False), on_meshes(2, resonances)
+        return on_meshes(1, wanted.resonances)
+    standard, fine = on_meshes(1, resonances=False), on_meshes(2, wanted.resonances)
     shift = _frequency_shift(setup, standard.s, fine.s)
     return replace(fine, standard_s=standard.s, refinement_shift=shift)
 
 
 def _solve_on_meshes(
-    designs: Iterator[Meshed], count: int, setup: Setup, ports: int, resonances: bool
+    designs: Iterator[Meshed], count: int, setup: Setup, wanted: _Wanted
 ) -> Response:
+    ports, resonances, slack = wanted
     distinct, position = np.unique(setup.sweep_hz, return_inverse=True)
     s = np.empty((count, len(distinct), ports, ports), np.complex64)
     resonance_hz = np.empty((count, MAX_RESONANCES))
@@ -188,7 +206,7 @@ def _solve_on_meshes(
     with numerics():
         for row, design in enumerate(designs):
             problems = problems_for(design.mesh, setup, distinct)
-            solutions = [Solution(problem, design) for problem in problems]
+            solutions = [Solution(problem, design, slack=slack) for problem in problems]
             s[row] = np.concatenate([each.s for each in solutions])[:, :ports, :ports]
             if resonances:
                 resonance_hz[row], found = strongest(list(_resonances(solutions, bands_hz, ports)))
@@ -243,3 +261,6 @@ def _problem(
 
 _kept_problem = lru_cache(maxsize=16)(_problem)
 _blas = cache(ThreadpoolController)
+# Once a block this large has been freed, glibc keeps smaller ones for reuse. Otherwise they go back
+# to the system, and their page faults take a tenth of a solve.
+np.empty(30 << 20, np.uint8)

@@ -18,7 +18,7 @@ PATCH = (Raster(np.pad(np.ones((4, 4), np.uint8), 2)),)
 def margins_if(monkeypatch, requirement, s21, tolerances=None, max_theta=0, fine_factor=1):
     """`s21(hz, setup)` is the transmission on the standard mesh."""
 
-    def made_up(designs, setup, resonances=False):
+    def made_up(designs, setup, resonances=False, slack=1):
         s = np.zeros((1, len(setup.sweep_hz), 2, 2), np.complex64)
         s[0, :, 1, 0] = s21(setup.sweep_hz, setup)
         none = {"resonance_hz": np.full((1, 1), np.nan), "resonance_s": s[:, :1]}
