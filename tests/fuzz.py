@@ -52,7 +52,8 @@ SPECS = """stopbands=27.5-28.5GHz:20dB:TE\npassbands=37GHz:-1,5dB|match=9-11GHz:
 phase=5.7-5.9GHz:0+-90deg|convert=8-18GHz:0.5dB|circular=20-30GHz:3dB:1dB|theta=40-50\nabsorb=1GHz:9dB
 states=27.5-28.5GHz:4:15deg|reflect=1-2GHz:1dB\nmin_fill=0.9\nmax_theta=30"""
 JOBS = """stop = ["28GHz:20dB"]\nlayer = ["sheet", "FR4:1mm"]\nn = 2\nislands = false
-max-theta = 1.5\nknown = 'a\\b.h5'\nmodel = "~/m.onnx"\noutput = "o.h5"|period = 8mm|[a]\nb = 1|select = [0, 1]
+max-theta = 1.5\nknown = 'a\\b.h5'
+model = "~/m.onnx"\noutput = "o.h5"|period = 8mm|[a]\nb = 1|select = [0, 1]
 metal = 'json:{"conductivity_s_m": 1e6, "thickness_m": 1e-6}'|designs = "9:0x1"\npixels = [8, 5]"""
 MAPS = '0,1,\n#2,9:0x42,nan|sep=;\n1,5;90°\n-45 deg;"0"|# note\n0 1\n2 1|,0,1\n0,1,1\n1,0,0'
 

@@ -119,8 +119,8 @@ def repeated(lines_nm: Points, count: int) -> Points:
 class Panel:
     """`sheets` run from the lit side, are all seen from there, and are repeated by `layout`.
 
-    `name` is the design's, and holds no text of a user's. `verdict` is one line of ASCII. A
-    panel of mosaics is flat, and has its `smallest_m` "line" and "gap" measured beforehand.
+    `name` is the design's, and holds no text of a user's. `verdict` is one line of ASCII. A flat
+    panel is of mosaics. One of unlike cells has its `smallest_m` "line" and "gap" measured already.
     """
 
     name: str
@@ -134,9 +134,13 @@ class Panel:
     def of(cls, name: str, design: Design, setup: Setup, layout: Layout, verdict: str) -> Self:
         pitch_nm, sheets = in_nanometres(setup), sheets_of(setup, len(design))
         tracings = [Tracing.of(*pair, pitch_nm) for pair in zip(design, sheets, strict=True)]
-        if layout.flat:
-            tracings = [tracing.tiled(layout.columns, layout.rows) for tracing in tracings]
-        return cls(name, tuple(tracings), setup, layout, verdict)
+        if not layout.flat:
+            return cls(name, tuple(tracings), setup, layout, verdict)
+        from eesgen.artwork.mosaic import Mosaic
+
+        grid = np.zeros((layout.rows, layout.columns), np.intp)
+        mosaics = tuple(Mosaic((tracing,), grid, contacts=0) for tracing in tracings)
+        return cls(name, mosaics, setup, layout, verdict)
 
     def sheet_by_sheet(self) -> dict[str, Self]:
         """By what follows the design's name in a file's, for formats that have no layers."""

@@ -60,7 +60,8 @@ class Order:
     def smallest_mm(self) -> dict[str, float]:
         """The line and the gap, where there is one."""
         lattice_m = self.panel.setup.lattice_m
-        rasters = [sheet.raster for sheet in self.sheets.values() if isinstance(sheet, Tracing)]
+        cells = (one if isinstance(one, Tracing) else one.cells[0] for one in self.sheets.values())
+        rasters = [cell.raster for cell in cells]
         smallest_m = self.panel.smallest_m or {
             "line": min(smallest_line_m(raster, lattice_m) for raster in rasters),
             "gap": min(smallest_gap_m(raster, lattice_m) for raster in rasters),

@@ -37,6 +37,7 @@ _OWN_HEADINGS = re.compile(r"frequency_GHz(\WS\d\d_dB\WS\d\d_deg){4}")
 _UNITS_HZ = {unit.lower(): float(factor) for unit, factor in HERTZ.items()}
 # A sweep that starts here is in hertz, since in MHz it would be infrared.
 _LEAST_PLAIN_HZ = 1e7
+_MOST_HZ = 1e15
 # A passive surface gives at most 1, and a poor calibration somewhat more.
 _LARGEST_MAGNITUDE = 2
 _TITLES_TRIED = 8
@@ -198,6 +199,8 @@ def _traces(block: _Block, entry: Entry | None) -> Iterator[_Trace]:
 def _frequencies(block: _Block, at: int) -> NDArray[np.float64]:
     heading, values = block.headings[at], _column(block, at).real
     values[np.isinf(values)] = np.nan
+    if np.any(abs(values) > _MOST_HZ / _UNITS_HZ.get(heading.form if heading else "", 1)):
+        raise BadInput(f"“{block.names[at]}” goes past 1,000 THz. Check its unit.")
     if heading and heading.form:
         return values * _UNITS_HZ[heading.form]
     if np.any(values < _LEAST_PLAIN_HZ):

@@ -138,6 +138,7 @@ def test_a_table_may_sweep_the_angle(text):
     [
         ("10,-3\n11,-4\n", "headings of frequency and S"),
         ("Frequency,S21_dB\n10,-3\n", "no unit"),
+        ("GHz,S21_dB\n1e308,-3\n", "past 1,000 THz"),
         ("GHz,S21\n10,0.5\n", "S21_dB, S21_mag or S21_re"),
         ("GHz,S21_dB,S21_phase\n10,-3,1.2\n11,-3,1.4\n", "S21_deg or S21_rad"),
         ("GHz,S21_dB\n10,30\n", "a loss is negative"),
