@@ -28,6 +28,7 @@ from eesgen.readers.pattern_files import HDF5_SUFFIXES, SUFFIXES, read_patterns
 from eesgen.readers.text import NotPatterns, naming
 from eesgen.records.physics import Physics, Structure
 from eesgen.records.setup import NOTHING_STATED
+from eesgen.records.spec import SpecOptions
 from eesgen.records.stack import MAX_SHEETS
 
 MAX_FILES = 1_000_000
@@ -70,7 +71,8 @@ def load_one(given: DesignsInput) -> Batch:
     )
     if sheets != len(sources) and all(map(is_typed_name, sources)):
         return _as_one(list(load_each([np.array(sources)], given)), "The list")
-    if sheets != len(sources) and all(isinstance(source, np.ndarray) for source in sources):
+    is_set = sheets == 1 and isinstance(given, SpecOptions) and given.states
+    if is_set or (sheets != len(sources) and all(isinstance(s, np.ndarray) for s in sources)):
         return _as_one(list(load_each(sources, given)), "The list")
     if len(sources) > MAX_SHEETS:
         raise BadInput(
