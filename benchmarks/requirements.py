@@ -53,11 +53,6 @@ CASES = {
         grounded("RO4003C:0.813mm", "4mm")
         | {"states": "27.5-28.5GHz:4:45deg", "reflect": "27.5-28.5GHz:1dB"},
     ),
-    "absorber with a lobe": (
-        block(12, 12, 16),
-        {"layers": ["sheet:120ohm", "foam:4mm", "ground"], "period": "16mm"}
-        | {"absorb": "12-18GHz:6dB", "max_theta": 20},
-    ),
 }
 RADOME = {
     "layers": ["sheet", "RO4003C:1.524mm"] * 2 + ["sheet"],
@@ -107,6 +102,9 @@ def builds():
     random = np.random.default_rng(0)
     for name, (designs, options) in CASES.items():
         batch = checked(designs, **options)
+        if faults := [f for each in batch.verdict.outcome.designs.values() for f in each.faults]:
+            print(f"{name}: {faults[0]}")
+            continue
         stated = [each.band_margins_db for each in batch.verdict.outcome.designs.values()]
         pairs = np.min(stated, axis=0), least_of_builds_db(batch, random)
         for requirement, stated_db, built_db in zip(

@@ -36,7 +36,7 @@ class Variation:
 def variations(stack: Stack, tolerances: Tolerances) -> list[Variation]:
     """Each layer, sheet and film varies on its own. Those of no tolerance are left out."""
     found = []
-    for index, (item, name) in enumerate(zip(stack.items, _names(stack), strict=True)):
+    for index, (item, name) in enumerate(zip(stack.items, item_names(stack), strict=True)):
         for kind, size in _sizes(item, tolerances).items():
             words = format_length(size) if kind == "etch" else f"{size:.3g}%"
             title = f"{kind} of {name}" if name else kind
@@ -75,7 +75,7 @@ def in_words(stack: Stack, tolerances: Tolerances, deviations: Deviations) -> st
     return ", ".join(parts) or "nominal values"
 
 
-def _names(stack: Stack) -> list[str]:
+def item_names(stack: Stack) -> list[str]:
     """A layer's material where that tells, and else an item's place among those of its kind."""
     kinds = [type(item).__name__.lower() for item in stack.items]
     materials = [(getattr(item, "material", "") or "").partition(" at ")[0] for item in stack.items]

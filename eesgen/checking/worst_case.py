@@ -2,7 +2,8 @@
 
 1. The nominal stack is solved at even steps of angle.
 2. One solve for each tolerance shows which corners move S farthest, and which harm each band.
-3. Those corners are solved at the least steep angle and at the band's worst angles.
+3. Those corners are solved at the least steep angle and at the band's worst angles,
+   and then the one that harms the worst point found.
 4. A resonance near a band gets further corners and angles, and counts as inside the band if it is
    found on both sides of it.
 5. Each band's worst case is solved on the fine mesh, and the margin pays for what that changes.
@@ -193,6 +194,18 @@ class _Examination:
                 for shares in _worst_corners(model.within(requirement)):
                     for incidence in (self._first, *angles[requirement]):
                         self._solve(Case(incidence, shares))
+                self._solve(self._leaning_further(requirement, model))
+
+    def _leaning_further(self, requirement: Requirement, model: _LinearModel) -> Case:
+        """At the worst point so far, which may be far from the nominal one: the corner in which
+        each variation harms it."""
+        found = {case: self._sweeps[case].least(requirement) for case in self._cases(requirement)}
+        worst = min(found, key=found.__getitem__)
+        nominal, changes, margin_db = model.within(requirement)
+        band_hz = model.frequency_hz[requirement.covers(model.frequency_hz)]
+        at = abs(band_hz - found[worst].frequency_hz).argmin()
+        helps = margin_db(nominal + changes)[:, at] > margin_db(nominal)[at]
+        return Case(worst.incidence, tuple(np.where(helps, -1.0, 1.0).tolist()))
 
     def _worst_angles(self, requirement: Requirement) -> list[Incidence]:
         # A tolerance shifts the curve, so what lies just beside the band counts too.

@@ -7,11 +7,12 @@ import numpy as np
 from eesgen.batches.batch import Batch
 from eesgen.cells.measures import metal_fill
 from eesgen.checking.judgement import smallest_feature_m
-from eesgen.checking.variations import variations
+from eesgen.checking.variations import item_names, variations
 from eesgen.cli.terminal import print_table
 from eesgen.records.quantities import LINEAR
 from eesgen.records.setup import format_lattice
 from eesgen.records.spec import Requirement
+from eesgen.records.stack import Layer
 from eesgen.records.verdict import Criteria
 from eesgen.units import format_frequency, format_length
 
@@ -33,7 +34,8 @@ def print_verdict(batch: Batch) -> None:
     if len(stack.sheets) > 1 and criteria.tolerances.registration_m:
         strays.append(f"registration ±{format_length(criteria.tolerances.registration_m)}")
     angles = criteria.angles_in_words
-    print(f"\nProcess {criteria.process}: {stack}, corners {batch.corners}.")
+    whose = " The sizes are those of #0." * bool(_size_columns(batch[:_MOST_LISTED]))
+    print(f"\nProcess {criteria.process}: {stack}, corners {batch.corners}.{whose}")
     if strays:
         _say(f"Margins are in dB, {angles}, and at the worst of: {', '.join(strays)}.")
     else:
@@ -65,6 +67,7 @@ def _print_designs(batch: Batch, criteria: Criteria) -> None:
         ("#", range(len(batch))),
         ("code", batch.names),
         ("period", [format_lattice(setup.lattice_m) for setup in setups]),
+        *_size_columns(batch),
         ("worst", map(_decibels, batch.verdict.margin_db[:])),
         *(
             (_heading(requirement), [_decibels(margins_db[number]) for margins_db in by_band])
@@ -78,6 +81,22 @@ def _print_designs(batch: Batch, criteria: Criteria) -> None:
         ("spec", ["met" if each.is_met else "MISSED" for each in found]),
     ]
     print_table(list(zip(*([title, *values] for title, values in columns), strict=True)))
+
+
+def _size_columns(batch: Batch) -> list[tuple[str, list[str]]]:
+    """One for each thickness or resistance that differs by design."""
+    stacks = [setup.stack for setup in batch.setups.each(len(batch))]
+    columns = []
+    for name, *items in zip(item_names(stacks[0]), *(each.items for each in stacks), strict=True):
+        sizes = [
+            format_length(item.thickness_m)
+            if isinstance(item, Layer)
+            else f"{item.resistance_ohm:g}ohm"
+            for item in items
+        ]
+        if len(set(sizes)) > 1:
+            columns.append((name or "sheet", sizes))
+    return columns
 
 
 def _heading(requirement: Requirement) -> str:

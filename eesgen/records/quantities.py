@@ -7,6 +7,7 @@ beside it, since an optimiser needs both where they cross.
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import permutations
 from typing import Any, NamedTuple, Self
 
@@ -70,6 +71,11 @@ class _Jones(NamedTuple):
         weights = (out.conjugate() * into for out in leaving for into in entering)
         return _weighted(zip(weights, self, strict=True))
 
+    @property
+    def is_diagonal(self) -> bool:
+        """As in a mirror plane. The waves of all polarisations then lie between TE's and TM's."""
+        return bool((abs(self.b) + abs(self.c) < _THINNEST).all())
+
     def pauli(self) -> tuple[Waves, tuple[Waves, Waves, Waves]]:
         """m and v, where the wave of the polarisation n on Poincaré's sphere is m + v·n."""
         a, b, c, d = self
@@ -98,7 +104,13 @@ def all_power(s: Waves, rows: slice, polarisation: str | None) -> Parts:
 def co_polar_power(s: Waves, reflected: bool, polarisation: str | None) -> Parts:
     parts = [(name, _power(wave)) for name, wave in _co_polar(s, reflected, polarisation)]
     if len(parts) > 1:
-        parts.append((MIXED, _least_amplitude(*_Jones.of(s, reflected).pauli()) ** 2))
+        jones = _Jones.of(s, reflected)
+        if jones.is_diagonal:
+            step = jones.d - jones.a
+            share = -(jones.a * step.conj()).real / (_power(step) + _THINNEST**2)
+            parts.append((MIXED, _power(jones.a + share.clip(0, 1) * step)))
+        else:
+            parts.append((MIXED, _least_amplitude(*jones.pauli()) ** 2))
     return parts
 
 
@@ -116,8 +128,8 @@ def phase_errors_deg(s: Waves, view: View, polarisation: str | None, wanted_deg:
         error = _angle_deg(wave * turn)
         parts += [(name, error), (name, -error)]
     if len(parts) > 2:
-        mean, spread = _Jones.of(s, view.reflected).pauli()
-        error, (above, below) = _angle_deg(mean * turn), _phase_reach_deg(mean, spread)
+        jones = _Jones.of(s, view.reflected)
+        error, (above, below) = _angle_deg((jones.a + jones.d) * turn), _phase_reach_deg(jones)
         parts += [(MIXED, np.minimum(above + error, 180)), (MIXED, np.minimum(below - error, 180))]
     return parts
 
@@ -214,11 +226,15 @@ def _least_amplitude(mean: Waves, spread: tuple[Waves, Waves, Waves]) -> Reals:
     return np.asarray(np.maximum(distance, 0))
 
 
-def _phase_reach_deg(mean: Waves, spread: tuple[Waves, Waves, Waves]) -> tuple[Reals, Reals]:
+def _phase_reach_deg(jones: _Jones) -> tuple[Reals, Reals]:
     """How far the phase of m + v·n lies above that of m at most, and how far below.
 
     With v/m = p + j·q, the tangents from zero have slopes t with t²(1 − p²) + 2t·p·q = q².
     """
+    if jones.is_diagonal and (total := jones.a + jones.d).all():
+        te, tm = _angle_deg(jones.a * total.conj()), _angle_deg(jones.d * total.conj())
+        return np.maximum(te, tm), -np.minimum(te, tm)
+    mean, spread = jones.pauli()
     scale = mean.conj() / (_power(mean) + _THINNEST**2)
     relative = [each * scale for each in spread]
     pp, qq = _total(v.real**2 for v in relative), _total(v.imag**2 for v in relative)
@@ -234,6 +250,7 @@ def _is_isotropic(s: Waves) -> bool:
     return bool(s.shape[-1] < 3)
 
 
+@lru_cache(maxsize=256)
 def _state(polarisation: str | float, to_back: bool = True) -> State:
     """In Python's own numbers, which leave single precision as it is."""
     te, tm = jones_vector(polarisation, to_back).tolist()

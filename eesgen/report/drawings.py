@@ -15,6 +15,7 @@ NEIGHBOURS = 0.25
 # In the drawing's own units, of which a line of text takes 13.
 _METAL, _THINNEST, _THICKEST = 7, 38, 70
 _THUMBNAIL, _LEAST_SIDE = 130, 600
+_MOST_WIDTHS = 32
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ def _dielectric(layer: Layer, top: float, height: float) -> Slab:
 
 
 def _made_of(sheet: Sheet) -> str:
-    return "ideal metal" if sheet == Sheet() else str(sheet)
+    return "ideal metal" if sheet.is_ideal else str(sheet)
 
 
 def _cut(sheet: Raster) -> tuple[tuple[float, float], ...]:
@@ -64,6 +65,16 @@ def _cut(sheet: Raster) -> tuple[tuple[float, float], ...]:
     steps = np.diff(np.pad(sheet.metal.astype(int), ((0, 0), (1, 1))))
     edges = sheet.lines[0][np.flatnonzero(steps[np.count_nonzero(steps, axis=1).argmax()])]
     return tuple((start, end - start) for start, end in edges.reshape(-1, 2).tolist())
+
+
+def widths_mm(pattern: Raster, lattice_m: Lattice) -> list[str]:
+    """Of its columns from the left and its rows from the top, if they are uneven and few."""
+    if pattern.is_even or pattern.contour or max(pattern.metal.shape) > _MOST_WIDTHS:
+        return []
+    return [
+        ", ".join(f"{1e3 * period_m * width:.4g}" for width in np.diff(lines))
+        for lines, period_m in zip(pattern.lines, lattice_m, strict=True)
+    ]
 
 
 def cell_address(sheet: Raster, lattice_m: Lattice) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 
 from eesgen import __version__
 from eesgen.batches.batch import Batch
+from eesgen.cells.raster import Design
 from eesgen.checking.judgement import margin_in_words
 from eesgen.checking.variations import in_words, variations
 from eesgen.pictures.captions import angle_in_words, faults_of, surface_in_words
@@ -35,6 +36,7 @@ class Entry:
 
     number: int
     name: str
+    patterns: Design
     subject: Subject
     margin_db: float
     nominal_margin_db: float
@@ -124,7 +126,15 @@ def _entry(batch: Batch, row: int, is_met: bool) -> Entry:
     margins = verdict.margins_of(one.names[0], curves.setup.period_m)
     subject = Subject(one.designs[0], curves.setup, verdict.criteria, margins)
     nominal_db = math.nan if verdict.nominal_margin_db is None else verdict.nominal_margin_db[:][0]
-    return Entry(row, one.names[0], subject, verdict.margin_db[:][0], nominal_db, is_met)
+    return Entry(
+        row,
+        one.names[0],
+        one.sheet_patterns[0],
+        subject,
+        verdict.margin_db[:][0],
+        nominal_db,
+        is_met,
+    )
 
 
 def _set_of(batch: Batch, row: int) -> range:

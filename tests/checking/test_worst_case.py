@@ -1,5 +1,7 @@
 """The verdict on curves that are made up, so that the right answer is known."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 
@@ -60,6 +62,22 @@ def test_the_worst_corner_may_have_tolerances_of_opposite_signs(monkeypatch):
     assert found.nominal_margins_db == pytest.approx([6.0206], abs=1e-3)
     assert list(found.worst_cases[0].deviations.values()) == [1, -1]
     assert max(found.costs_db[0], key=found.costs_db[0].get) == "thickness of layer 1"
+
+
+def test_a_converter_meets_its_worst_corner_at_the_end_that_is_nominally_the_better():
+    bar = (Raster(np.pad(np.ones((4, 28), np.uint8), ((14, 14), (2, 2)))),)
+    setup = Setup(Stack.parse(["sheet:copper:18um", "RT5880:3mm", "ground"]), 7e-3)
+    band, tolerances = Requirement("convert", 14e9, 18e9, 1), PROCESSES["pcb"].tolerances
+    criteria = Criteria((band,), 0, (), Manufacture(), tolerances)
+    (case,) = worst_case.worst_margins([bar], setup, criteria)[0].worst_cases
+
+    def least(shares):
+        stack = deviated(setup.stack, tolerances, dict(zip(case.deviations, shares, strict=True)))
+        return sweeps.sweep_of(bar, setup.stating(stack=stack, frequency_hz=(14e9, 18e9))).least(
+            band
+        )
+
+    assert tuple(case.deviations.values()) == min(product((-1, 1), repeat=3), key=least)
 
 
 def test_a_dip_that_crosses_a_narrow_band_between_two_corners_counts(monkeypatch):

@@ -77,6 +77,15 @@ def test_a_phase_is_that_of_the_worst_polarisation(precision):
     assert found[searched < 90] == pytest.approx(searched[searched < 90], abs=0.1)
 
 
+@pytest.mark.parametrize(
+    "requirement", [asked("pass", "1dB"), asked("phase", "20+-60deg")], ids=str
+)
+def test_the_short_way_for_a_mirror_plane_agrees(requirement):
+    s = surface(jones_matrices())
+    among_others = requirement.margins_db(s, THROUGH)[::3]
+    assert requirement.margins_db(s[::3], THROUGH) == pytest.approx(among_others, abs=1e-3)
+
+
 def test_a_wire_grid_at_45_degrees_stops_neither_te_nor_tm_as_well_as_it_seems():
     grid = surface(np.full((2, 2), 0.5))
     assert asked("stop", "3dB:TE").margin_db(grid) > 0 > asked("stop", "3dB").margin_db(grid)
