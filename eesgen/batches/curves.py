@@ -13,7 +13,7 @@ from eesgen.batches.parts import Column, Computed, Part, Rows, Setups, row_numbe
 from eesgen.errors import BadInput
 from eesgen.records.reports import Findings
 from eesgen.records.setup import MAX_FREQUENCIES, Setup
-from eesgen.records.stack import Incidence
+from eesgen.records.stack import Incidence, Stack
 from eesgen.records.verdict import Criteria, Margins, Outcome
 from eesgen.units import format_length
 
@@ -36,14 +36,26 @@ class Verdict(Part):
     outcome: Outcome | None = None
     nominal_margin_db: Column | None = None
 
-    def margins_of(self, name: str, period_m: float) -> Margins | None:
+    def margins_of(self, name: str, period_m: float, stack: Stack | None = None) -> Margins | None:
+        """The `stack` is needed only where one pattern has several at one period."""
         designs = self.outcome.designs if self.outcome else {}
-        return designs.get(name_with_period(name, period_m)) or designs.get(name)
+        return next(
+            (designs[key] for key in design_keys(name, period_m, stack)[::-1] if key in designs),
+            None,
+        )
 
 
-def name_with_period(name: str, period_m: float) -> str:
-    """For a pattern that a batch holds at several periods."""
-    return f"{name} at {format_length(period_m)}"
+def design_keys(name: str, period_m: float, stack: Stack | None) -> list[str]:
+    """The name; and longer ones, for a pattern that a batch holds at several periods or sizes."""
+    keys = [name, f"{name} at {format_length(period_m)}"]
+    if stack is not None:
+        thicknesses_m, resistances_ohm = stack.sizes
+        sizes = [
+            *map(format_length, thicknesses_m),
+            *(f"{ohm:g}ohm" for ohm in resistances_ohm if ohm),
+        ]
+        keys.append(f"{keys[1]} with {', '.join(sizes)}")
+    return keys
 
 
 @final

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from eesgen.batches.batch import Batch
-from eesgen.batches.curves import Verdict, name_with_period
+from eesgen.batches.curves import Verdict, design_keys
 from eesgen.cells import measures
 from eesgen.cells.raster import Design, Raster
 from eesgen.checking.registration import registration_costs_db
@@ -145,9 +145,11 @@ def with_verdict(
 ) -> Batch:
     """The batch, whose simulated curves are for the nominal setup, with its designs' margins."""
     assert batch.simulated is not None
-    names, periods_m = batch.names, batch.setups.required_periods_m().tolist()
-    if len(set(names)) < len(set(zip(names, periods_m, strict=True))):
-        names = list(map(name_with_period, names, periods_m))
+    named = zip(batch.names, batch.setups.each(len(batch)), strict=True)
+    keys = list(
+        zip(*(design_keys(name, own.period_m, own.stack) for name, own in named), strict=True)
+    )
+    names = next(each for each in keys if len(set(each)) == len(set(keys[-1])))
     verdict = Verdict(
         np.array([min(each.band_margins_db, default=np.nan) for each in found], np.float32),
         criteria,

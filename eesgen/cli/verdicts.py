@@ -57,9 +57,10 @@ def print_verdict(batch: Batch) -> None:
 
 def _print_designs(batch: Batch, criteria: Criteria) -> None:
     assert batch.verdict is not None and batch.verdict.nominal_margin_db is not None
-    periods_m, setups = batch.setups.required_periods_m(), batch.setups.each(len(batch))
-    designs = batch.designs
-    found = [m for m in map(batch.verdict.margins_of, batch.names, periods_m) if m is not None]
+    designs, setups = batch.designs, batch.setups.each(len(batch))
+    named = zip(batch.names, setups, strict=True)
+    stored = (batch.verdict.margins_of(name, own.period_m, own.stack) for name, own in named)
+    found = [margins for margins in stored if margins is not None]
     by_band = [each.band_margins_db or [np.nan] * len(criteria.requirements) for each in found]
     finest_um = [1e6 * size_m for size_m in map(smallest_feature_m, designs, setups)]
     registration_db = [f"{max(each.registration_costs_db or [0]):.2f}" for each in found]

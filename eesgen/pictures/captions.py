@@ -40,9 +40,8 @@ def valid_verdict(batch: Batch) -> Verdict | None:
 
 def faults_of(batch: Batch, verdict: Verdict) -> list[list[str]]:
     """The rules that each design breaks, or why it has no margins."""
-    stored = batch.setups.periods_m
-    periods_m = [0.0] * len(batch) if stored is None else stored[:].tolist()
-    found = map(verdict.margins_of, batch.names, periods_m)
+    named = zip(batch.names, batch.setups.each(len(batch)), strict=True)
+    found = (verdict.margins_of(name, own.period_m, own.stack) for name, own in named)
     return [margins.faults if margins else [] for margins in found]
 
 

@@ -105,8 +105,9 @@ class Plots:
         return list(map(Onsets, self.batch.designs, setups))
 
     def _margins(self, place: int) -> Margins | None:
-        verdict, period_m = valid_verdict(self.batch), self._onsets[place].setup.period_m
-        return verdict.margins_of(self.batch.names[place], period_m) if verdict else None
+        verdict, setup = valid_verdict(self.batch), self._onsets[place].setup
+        name = self.batch.names[place]
+        return verdict.margins_of(name, setup.period_m, setup.stack) if verdict else None
 
     def _panel_rows(self, place: int) -> list[list[Panel]]:
         """One sheet stands beside the curves, and several above them."""

@@ -244,3 +244,62 @@ def test_strips_a_quarter_wave_over_a_ground_convert_in_every_plane():
     assert [each.phi_deg for each in batch.setup.incidences] == [0, 0, 45, 90]
     assert not margins_of(checked(STRIPS, **given, convert="15GHz:0.1dB", workers=1)).is_met
     assert margins_of(checked(STRIPS, **given, circular="5GHz:1dB", workers=1)).is_met
+
+
+def test_one_pattern_on_two_spacers_has_a_verdict_for_each(run):
+    Path("screens").mkdir()
+    for spacer in ("7.5mm", "1mm"):
+        layers = ["sheet:377ohm", f"air:{spacer}", "ground"]
+        eesgen.simulate(
+            np.ones((4, 4), int),
+            layers=layers,
+            period="5mm",
+            freq=1e9,
+            output=f"screens/{spacer}.h5",
+        )
+    said = run("check screens --absorb 6-14GHz:9dB --process ideal --max-theta 0 --workers 1").out
+    heading, thin, thick = (line.split() for line in said.splitlines()[:3])
+    assert (heading[3], thin[3], thick[3]) == ("air", "1mm", "7.5mm")
+    assert (thin[-1], thick[-1]) == ("MISSED", "met")
+    assert "by Rozanov's bound that takes at least 1.5mm" in " ".join(said.split())
+
+
+@pytest.mark.slow
+def test_the_files_of_a_set_give_its_page_its_picture_and_its_exports(run):
+    for side in (2, 14, 10, 8):
+        np.savetxt(f"{side}.csv", patch(side), "%d", ",")
+    board = "--period 4mm --substrate RO4003C:0.813mm --ground --theta 5 --phi 0 --workers 1"
+    run(f"check 2.csv 14.csv 10.csv 8.csv {board} --states 28GHz:4:45deg:TE -o set.h5")
+    page = html.unescape(Path("set-report.html").read_text())
+    assert "4 states 28 GHz, TE: phase error ≤ 45°" in page and "builds of the whole set" in page
+    assert "when lit 5° from the normal with φ 0°" in " ".join(page.split())
+    assert run("show set.h5 -o set.png").status == 0
+    assert run("export set.h5 --format touchstone -o out").status == 0
+    text = next(Path("out").glob("*.s?p")).read_text()
+    assert "--states 28GHz:4:45deg:TE" in text and "at theta 5 deg with phi 0 deg" in text
+    assert run("check set-job.toml -o again.h5 --workers 1").status in (0, 1)
+    assert eesgen.load("again.h5").verdict.criteria == eesgen.load("set.h5").verdict.criteria
+
+
+@pytest.mark.slow
+def test_the_page_of_a_stack_has_the_verdicts_costs_and_the_rest_on_request():
+    wall = {"layers": ["sheet", "FR4:1mm", "sheet"], "period": "3mm", "max_theta": 0, "workers": 1}
+    wall |= {"phase": "6GHz:-40+-40deg", "registration_tolerance": 0}
+    checked([PATCH, PATCH], **wall, report="brief.html")
+    checked([PATCH, PATCH], **wall, report="full.html", full_report=True)
+    brief, full = (Path(f"{name}.html").read_text() for name in ("brief", "full"))
+    assert "What each tolerance costs" in brief and "--full-report" in brief
+    assert "Estimated yield" not in brief and "Estimated yield" in full
+
+
+def test_the_page_gives_the_widths_of_a_drawing():
+    drawing = ezdxf.new(units=ezdxf.units.MM)
+    drawing.modelspace().add_lwpolyline([(-2, -1), (2, -1), (2, 1), (-2, 1)], close=True)
+    drawing.saveas("bar.dxf")
+    layers = ["sheet", "FR4:1mm", "sheet"]
+    checked(
+        ["bar.dxf"] * 2, layers=layers, period="5mm", match="2GHz:3dB", report="p.html", **IDEAL
+    )
+    assert (
+        "0.5, 4, 0.5 mm wide; and rows, from the top, 1.5, 2, 1.5 mm" in Path("p.html").read_text()
+    )
