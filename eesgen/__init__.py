@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from eesgen.cells.space import CellSpace
     from eesgen.readers.sources import load
     from eesgen.records.setup import Setup
-    from eesgen.records.spec import Requirement, Spec
+    from eesgen.records.spec import Requirement, Spec, View
     from eesgen.records.stack import Incidence, Layer, Metal, Sheet, Stack
 
 __all__ = [
@@ -49,6 +49,7 @@ __all__ = [
     "Spec",
     "Stack",
     "Unmet",
+    "View",
     "attach",
     "check",
     "compare",
@@ -70,6 +71,7 @@ _HOMES = {
     "Requirement": "eesgen.records.spec",
     "Setup": "eesgen.records.setup",
     "Spec": "eesgen.records.spec",
+    "View": "eesgen.records.spec",
     "load": "eesgen.readers.sources",
     **dict.fromkeys(("Incidence", "Layer", "Metal", "Sheet", "Stack"), "eesgen.records.stack"),
 }

@@ -11,6 +11,7 @@ HELP = """The spec, the stack and the process stored in FILE are the defaults.
 Examples:
   eesgen check design.h5 --max-theta 30
   eesgen check cell.csv --period 5mm --substrate RO4003C:0.203mm --stop 28GHz:15dB
+  eesgen check patch.dxf --period 10mm --substrate FR4:1.6mm --ground --phase 5.8GHz:0+-90deg
 """
 
 

@@ -266,10 +266,10 @@ def test_one_pattern_on_two_spacers_has_a_verdict_for_each(run):
 
 @pytest.mark.slow
 def test_the_files_of_a_set_give_its_page_its_picture_and_its_exports(run):
-    for side in (2, 14, 10, 8):
-        np.savetxt(f"{side}.csv", patch(side), "%d", ",")
+    for side in (2, 4, 6, 8):
+        np.savetxt(f"{side}.csv", patch(side, of=10), "%d", ",")
     board = "--period 4mm --substrate RO4003C:0.813mm --ground --theta 5 --phi 0 --workers 1"
-    run(f"check 2.csv 14.csv 10.csv 8.csv {board} --states 28GHz:4:45deg:TE -o set.h5")
+    run(f"check 2.csv 4.csv 6.csv 8.csv {board} --states 28GHz:4:45deg:TE -o set.h5")
     page = html.unescape(Path("set-report.html").read_text())
     assert "4 states 28 GHz, TE: phase error ≤ 45°" in page and "builds of the whole set" in page
     assert "when lit 5° from the normal with φ 0°" in " ".join(page.split())
