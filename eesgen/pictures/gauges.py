@@ -5,14 +5,30 @@ from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patches import Patch, Rectangle
 
-from eesgen.pictures.traces import Trace
+from eesgen.pictures.layout import Keys, Style
+from eesgen.pictures.traces import Reals, Trace
 from eesgen.records import quantities
 from eesgen.records.quantities import HANDS, LINEAR, MIXED, Parts, View, Waves
 from eesgen.records.requirement import DEGREES_PER_DB, IN_AXIAL_RATIO, TOO_LOW, Requirement
 from eesgen.units import format_frequency
 
 LEVEL, AXIAL_RATIO, PHASE, PHASE_ERROR = "level", "axial ratio", "phase", "phase error"
+FLOOR_DB = -50
+# Masks differ in their hatching too, for print and for the colour-blind.
+MASKS = {
+    "stop": ("#c62828", "////"),
+    "pass": ("#2e7d32", "\\\\\\\\"),
+    "reflect": ("#7b1fa2", "||||"),
+    "absorb": ("#546e7a", "xxx"),
+    "match": ("#ad5c00", "////"),
+    "convert": ("#00695c", "\\\\\\\\"),
+    "circular": ("#283593", "xxx"),
+    "phase": ("#ad1457", "////"),
+    "states": ("#ad1457", "xxx"),
+}
 
 # The worst mix of TE and TM is drawn if it is beyond both by this share of the limit.
 _VISIBLE = 0.02
@@ -115,6 +131,59 @@ class Gauge:
 def gauges_of(requirement: Requirement) -> list[Gauge]:
     measures = {"circular": (AXIAL_RATIO, LEVEL), "phase": (PHASE,), "states": (PHASE_ERROR,)}
     return [Gauge(requirement, measure) for measure in measures.get(requirement.kind, (LEVEL,))]
+
+
+def draw_mask(axes: Axes, gauge: Gauge) -> Keys:
+    """Hatches the readings that the curve must keep out of. The axes' limits are set already."""
+    requirement = gauge.requirement
+    colour, hatch = MASKS[requirement.kind]
+    edges = requirement.lowest_hz / 1e9, requirement.highest_hz / 1e9
+    # Two shapes, since in SVG the hatching would be as faint as the fill.
+    style: Style = {"fill": False, "edgecolor": (colour, 0.4), "hatch": hatch}
+    for limit, end in zip(gauge.allowed, axes.get_ylim(), strict=True):
+        if math.isinf(limit):
+            continue
+        box = (edges[0], limit), edges[1] - edges[0], end - limit
+        axes.add_artist(Rectangle(*box, facecolor=(colour, 0.07)))
+        axes.add_artist(Rectangle(*box, **style))
+        axes.plot(
+            edges,
+            [limit] * 2,
+            color=colour,
+            linewidth=2,
+            marker="_" if edges[0] == edges[1] else "",
+            markersize=9,
+            markeredgewidth=2,
+            solid_capstyle="butt",
+        )
+    name = "" if requirement.kind == "circular" else f" for {gauge.name}"
+    return {f"ruled out{name} (--{requirement.kind})": Patch(**style)}
+
+
+def close_limits(gauge: Gauge, inside: Reals) -> tuple[float, float]:
+    """A scale on which both the limit and the worst reading in the band can be read."""
+    if gauge.measure == LEVEL:
+        return _close_limits_db(gauge.requirement, inside)
+    middle = gauge.requirement.phase_deg
+    reach = max(
+        1.6 * (gauge.allowed[1] - middle), 1.15 * np.fmax.reduce(abs(inside - middle), initial=0)
+    )
+    return (
+        (middle - min(reach, 185), middle + min(reach, 185))
+        if gauge.measure == PHASE
+        else (0, reach)
+    )
+
+
+def _close_limits_db(requirement: Requirement, inside_db: Reals) -> tuple[float, float]:
+    limit_db = -requirement.limit_db
+    if requirement.quantity.is_upper_bound:
+        worst_db = np.fmax.reduce(inside_db, initial=limit_db)
+        room_db = min(-limit_db, 20)
+        return limit_db - room_db, min(max(limit_db + room_db / 2, worst_db + 2), room_db / 20)
+    worst_db = np.fmin.reduce(inside_db, initial=limit_db)
+    bottom_db = max(min(1.6 * limit_db, 1.15 * worst_db), 1.6 * limit_db + FLOOR_DB)
+    return bottom_db, -0.04 * bottom_db
 
 
 def requirement_in_words(requirement: Requirement) -> str:

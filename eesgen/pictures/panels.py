@@ -10,11 +10,20 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.patches import Patch, Rectangle
+from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from eesgen.pictures.captions import angle_in_words
-from eesgen.pictures.gauges import LEVEL, PHASE, Gauge, gauges_of
+from eesgen.pictures.gauges import (
+    FLOOR_DB,
+    LEVEL,
+    MASKS,
+    PHASE,
+    Gauge,
+    close_limits,
+    draw_mask,
+    gauges_of,
+)
 from eesgen.pictures.layout import Keys, Panel, Style
 from eesgen.pictures.onsets import Onsets
 from eesgen.pictures.traces import Reals, Trace, around, decibels
@@ -25,7 +34,7 @@ from eesgen.records.stack import Incidence
 from eesgen.records.verdict import Criteria, Margins
 
 MOST_ANGLES = 4
-FLOOR_DB, TOP_DB, _MOST_AXIAL_DB = -50, -3, 12
+TOP_DB, _MOST_AXIAL_DB = -3, 12
 
 # A hue for each wave, and a shade of it for each angle.
 _SHADES = {
@@ -41,18 +50,6 @@ _LINES = ("-", (0, (4, 2)), (0, (1, 1.5)), (0, (4, 1.5, 1, 1.5)))
 _FAMILIES = (*_LINEAR, MIXED), (*_CIRCULAR,), ("E at +45 deg", "E at -45 deg")
 _DASHES = {name: line for names in _FAMILIES for name, line in zip(names, _LINES, strict=False)}
 _FACES = {"transmission": 1, "reflection": 0}
-# Masks differ in their hatching too, for print and for the colour-blind.
-_MASKS = {
-    "stop": ("#c62828", "////"),
-    "pass": ("#2e7d32", "\\\\\\\\"),
-    "reflect": ("#7b1fa2", "||||"),
-    "absorb": ("#546e7a", "xxx"),
-    "match": ("#ad5c00", "////"),
-    "convert": ("#00695c", "\\\\\\\\"),
-    "circular": ("#283593", "xxx"),
-    "phase": ("#ad1457", "////"),
-    "states": ("#ad1457", "xxx"),
-}
 _MARKERS = "oxs+^D"
 _LOBE: Style = {"color": "#444444", "linestyle": (0, (6, 2, 1, 2)), "linewidth": 0.9}
 _RESONANCE: Style = {"marker": "v", "markersize": 5, "linestyle": "none"}
@@ -238,7 +235,7 @@ class Plot:
                 axes.plot(case.frequency_hz / 1e9, worst, **_WORST)
                 keys["the verdict's worst case"] = _key(**_WORST)
                 inside.append(np.array([worst]))
-        _frame(axes, gauge.title, gauge.unit, _close_limits(gauge, np.concatenate(inside)))
+        _frame(axes, gauge.title, gauge.unit, close_limits(gauge, np.concatenate(inside)))
         axes.set_xlim(*np.divide(around(requirement), 1e9))
         return keys | draw_mask(axes, gauge) | self._mark_lobes(axes)
 
@@ -286,7 +283,7 @@ class Plot:
             at_middle = y[np.nanargmin(abs(x - middle_ghz))]
             axes.text(middle_ghz, at_middle, str(number), bbox=box, ha="center", va="center")
         edges = requirement.lowest_hz / 1e9, requirement.highest_hz / 1e9
-        axes.axvspan(*edges, color=_MASKS["states"][0], alpha=0.07, linewidth=0)
+        axes.axvspan(*edges, color=MASKS["states"][0], alpha=0.07, linewidth=0)
         return {}
 
     def _line(
@@ -371,33 +368,6 @@ class Plot:
         return {f"a grating lobe begins{caveat}": _key(**_LOBE)}
 
 
-def draw_mask(axes: Axes, gauge: Gauge) -> Keys:
-    """Hatches the readings that the curve must keep out of. The axes' limits are set already."""
-    requirement = gauge.requirement
-    colour, hatch = _MASKS[requirement.kind]
-    edges = requirement.lowest_hz / 1e9, requirement.highest_hz / 1e9
-    # Two shapes, since in SVG the hatching would be as faint as the fill.
-    style: Style = {"fill": False, "edgecolor": (colour, 0.4), "hatch": hatch}
-    for limit, end in zip(gauge.allowed, axes.get_ylim(), strict=True):
-        if math.isinf(limit):
-            continue
-        box = (edges[0], limit), edges[1] - edges[0], end - limit
-        axes.add_artist(Rectangle(*box, facecolor=(colour, 0.07)))
-        axes.add_artist(Rectangle(*box, **style))
-        axes.plot(
-            edges,
-            [limit] * 2,
-            color=colour,
-            linewidth=2,
-            marker="_" if edges[0] == edges[1] else "",
-            markersize=9,
-            markeredgewidth=2,
-            solid_capstyle="butt",
-        )
-    name = "" if requirement.kind == "circular" else f" for {gauge.name}"
-    return {f"ruled out{name} (--{requirement.kind})": Patch(**style)}
-
-
 def span_bands(axes: Axes, bands_hz: Sequence[tuple[float, float]]) -> None:
     """Sets the frequency axis. A few bands get the same width each, with narrow gaps between."""
     merged: list[list[float]] = []
@@ -433,32 +403,6 @@ def _frame(axes: Axes, title: str, unit: str, limits: tuple[float, float]) -> No
     axes.set(title=title, xlabel="GHz", ylabel=unit, ylim=limits)
     axes.locator_params(nbins=6, steps=[1, 2, 5, 10])
     axes.grid()
-
-
-def _close_limits(gauge: Gauge, inside: Reals) -> tuple[float, float]:
-    """A scale on which both the limit and the worst reading in the band can be read."""
-    if gauge.measure == LEVEL:
-        return _close_limits_db(gauge.requirement, inside)
-    middle = gauge.requirement.phase_deg
-    reach = max(
-        1.6 * (gauge.allowed[1] - middle), 1.15 * np.fmax.reduce(abs(inside - middle), initial=0)
-    )
-    return (
-        (middle - min(reach, 185), middle + min(reach, 185))
-        if gauge.measure == PHASE
-        else (0, reach)
-    )
-
-
-def _close_limits_db(requirement: Requirement, inside_db: Reals) -> tuple[float, float]:
-    limit_db = -requirement.limit_db
-    if requirement.quantity.is_upper_bound:
-        worst_db = np.fmax.reduce(inside_db, initial=limit_db)
-        room_db = min(-limit_db, 20)
-        return limit_db - room_db, min(max(limit_db + room_db / 2, worst_db + 2), room_db / 20)
-    worst_db = np.fmin.reduce(inside_db, initial=limit_db)
-    bottom_db = max(min(1.6 * limit_db, 1.15 * worst_db), 1.6 * limit_db + FLOOR_DB)
-    return bottom_db, -0.04 * bottom_db
 
 
 def _dot(polarisation: str) -> Style:

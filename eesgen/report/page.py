@@ -195,10 +195,10 @@ def _costs(solved: Study) -> list[Cost]:
     elif stated and stated.costs_db:
         alone_db = [[band[each.name] for band in stated.costs_db] for each in subject.variations]
     else:
-        return []
+        alone_db = []
     costs = [
         Cost(f"{each.name} ±{each.tolerance}", lost_db)
-        for each, lost_db in zip(subject.variations, alone_db, strict=True)
+        for each, lost_db in zip(subject.variations, alone_db, strict=False)
     ]
     if subject.margins and subject.margins.registration_costs_db:
         size = format_length(subject.criteria.tolerances.registration_m)
@@ -210,9 +210,10 @@ def _costs(solved: Study) -> list[Cost]:
         if subject.nominal in solved.s:
             untilted_db = solved.margins_db([subject.nominal], slice(1))[0]
             lost_db = untilted_db - solved.margins_db([subject.nominal])[0]
-        else:
-            assert stated and stated.normal_margins_db
+        elif stated and stated.normal_margins_db:
             lost_db = np.subtract(stated.normal_margins_db, stated.band_margins_db)
+        else:
+            return costs
         cause = f"for comparison: tilting to {subject.criteria.max_theta_deg:g}°"
         costs.append(Cost(cause, lost_db.tolist()))
     return costs

@@ -236,7 +236,7 @@ def test_a_stack_shows_each_sheet_and_the_cost_of_its_registration(monkeypatch):
     margins = Margins([0.7], 0.7, [1.0], [case], registration_costs_db=[0.25])
     verdict = Verdict(np.array([0.7]), criteria, Outcome({batch.names[0]: margins}))
     batch = batch.with_curves(replace(batch.simulated, verdict=verdict))
-    html = page.report_html(batch, "", in_turn)
+    html = page.report_html(batch, "", in_turn, thorough=True)
     found = Page(html)
     for words in ("Sheet 2, from the front", "8mm (and 6mm along y)", "film: 2000 ohm/sq"):
         assert words in found.words
