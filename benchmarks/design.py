@@ -20,8 +20,9 @@ from eesgen.batches.batch import Source
 from eesgen.cli.terminal import print_table
 from eesgen.files import MODELS
 from eesgen.generator.model import load_generator
-from eesgen.options import Workers
-from eesgen.sampling.code_set import CodeSet
+from eesgen.options import Workers, silent
+from eesgen.sampling.known import Known
+from eesgen.search.effort import Effort
 from eesgen.search.run import start_search
 from eesgen.search.trial import Candidate, attempt
 from eesgen.simulation.journal import Journal
@@ -58,7 +59,9 @@ def baseline(optimiser, name, seed, folder):
 def search_from(start, name, seed):
     """From "both" generator and table, as by default; from either alone; or from "uniform" bits."""
     generator = None if start == "uniform" else load_generator(MODELS / f"ees{SIZE}-response.onnx")
-    search = start_search(goal_of(name), generator, start != "generator", CodeSet(), seed, wanted=5)
+    goal = goal_of(name)
+    effort = Effort(5, BUDGET, seed, generator, start != "generator", Known(goal.space), silent)
+    search = start_search(goal, effort)
     if start == "table":
         del search.sources[0][0]
     return search

@@ -34,9 +34,9 @@ _SPELLINGS = {
 
 _NUMBER = r"[+\-\N{MINUS SIGN}]?(?:\d+(?:,\d+|\.\d*)?|\.\d+)(?:e[+-]?\d{1,3})?"
 _QUANTITY = re.compile(rf'\s*({_NUMBER})\s*([^\W\d]*|["\N{{DOUBLE PRIME}}])\s*', re.IGNORECASE)
-_DASH = r"(?:[-\N{EN DASH}\N{EM DASH}\N{MINUS SIGN}]|to)"
+DASH = r"(?:[-\N{EN DASH}\N{EM DASH}\N{MINUS SIGN}]|to)"
 _BAND = re.compile(
-    rf"\s*({_NUMBER})\s*([a-z]*)\s*{_DASH}\s*({_NUMBER})\s*([a-z]*)\s*", re.IGNORECASE
+    rf"\s*({_NUMBER})\s*([a-z]*)\s*{DASH}\s*({_NUMBER})\s*([a-z]*)\s*", re.IGNORECASE
 )
 _THOUSANDS = re.compile(r"\D?[1-9]\d{0,2},\d{3}")
 _PAIR = re.compile(r"\s*([1-9]\d*),([1-9]\d+)\s*([a-z]+)\s*", re.IGNORECASE)

@@ -6,55 +6,90 @@ from typing import Any
 
 from eesgen.api.verdicts import VerdictOutput, deliver
 from eesgen.batches.batch import Batch
-from eesgen.cells.space import CellSpace
-from eesgen.checking.criteria import CriteriaOptions
+from eesgen.cells.space import SYMMETRIES, CellSpace
+from eesgen.checking.criteria import CriteriaOptions, checked_as
 from eesgen.checking.judgement import advice, trivial_answers, with_verdict
-from eesgen.errors import Unmet, check_range
+from eesgen.errors import BadInput, Unmet, check_range, choose
 from eesgen.generator.model import Generator, model_option
-from eesgen.options import Seeded, Workers, command, option, stored_path, whole
+from eesgen.options import Seeded, Workers, command, flag, option, stored_path, text, whole
 from eesgen.record import to_json
+from eesgen.records.ranges import OpenStructure
 from eesgen.records.reports import Report
 from eesgen.records.setup import Setup
 from eesgen.records.verdict import Outcome
 from eesgen.resume import Resumable, resumable
 from eesgen.sampling.known import KnownOptions, read_known
-from eesgen.search.finalists import choose_finalists
-from eesgen.search.goal import Goal
-from eesgen.search.loop import round_size
-from eesgen.search.run import as_batch, demand_of, response_generator, spend, start_search
-from eesgen.search.trial import most_solves
+from eesgen.search.effort import Effort, Found
+from eesgen.search.run import CellSearch, response_generator
 from eesgen.simulation.journal import Journal
 from eesgen.simulation.pieces import Pieces
 from eesgen.simulation.plan import plan_pieces
 from eesgen.simulation.workers import open_workers
 from eesgen.solver import REVISION
 from eesgen.solver.limits import check_demand
+from eesgen.synthesis.brief import Brief
+from eesgen.synthesis.outlook import outlook
+from eesgen.synthesis.run import StackSearch
 
 MAX_DESIGNS = 100
 MAX_BUDGET = 100_000
 
 
 class SearchOptions(Seeded, KnownOptions):
-    size: int | None = option(whole, "Pixels a side, odd, 3 to 19. [default: 9, or the model's]")
+    size: int | None = option(whole, "Pixels a side, odd, 3 to 31. [default: 9, or the model's]")
+    symmetry: str | None = option(
+        lambda value, name: choose(name, text(value, name), SYMMETRIES),
+        "Of each cell. [default: the highest that the spec allows]",
+        metavar="|".join(SYMMETRIES),
+    )
+    stretch: bool = option(
+        flag, "Let rows and columns differ in width, down to --min-feature.", default=False
+    )
     model: Generator | Path | str | None = option(
         model_option,
         "A response generator, or random bits. [default: shipped, for sizes 9 and 19]",
         metavar="FILE.onnx|NAME|uniform",
         store=stored_path,
     )
-    n: int = option(whole, "How many designs; at most 100.", "-n", default=5)
-    budget: int = option(whole, "Solves for the search; at most 100,000.", default=500)
+    n: int | None = option(
+        whole, "How many designs; at most 100. [default: 5 of one plain sheet, else 1]", "-n"
+    )
+    budget: int | None = option(
+        whole, "Solves for the search; at most 100,000. [default: by the problem]"
+    )
 
 
-class DesignRequest(Resumable, VerdictOutput, Workers, SearchOptions, CriteriaOptions):
+class DesignRequest(
+    Resumable, VerdictOutput, Workers, SearchOptions, OpenStructure, CriteriaOptions
+):
     WORK = "search"
 
-    def goal(self, generator: Generator | None) -> Goal:
-        criteria = self.criteria(Setup())
-        setup = self.in_process(Setup(), criteria).applied_to(Setup())
+    def brief(self, generator: Generator | None) -> Brief:
+        closed = self.closed()
+        criteria = closed.criteria(Setup())
+        setup = closed.in_process(Setup(), criteria).applied_to(Setup())
         setup = replace(setup, stack=setup.stack.in_bands(criteria.spec.edges_hz))
-        size = generator.metadata.size if generator else self.size or 9
-        return Goal(criteria, setup, CellSpace.octant(size, setup.corners))
+        symmetry = self.symmetry or criteria.highest_symmetry(setup.stack)
+        criteria.check_symmetry(symmetry, setup.stack)
+        if generator and self.model and symmetry != "square":
+            raise BadInput(
+                f"{generator.name} draws cells of square symmetry, and these have the symmetry "
+                f"{symmetry}. Leave out --model."
+            )
+        size = CellSpace.odd(generator.metadata.size if generator else self.size or 9).size
+        criteria = checked_as(criteria, symmetry)
+        return Brief(criteria, setup, self.choices(), symmetry, size, self.stretch)
+
+    def search(self, brief: Brief) -> CellSearch | StackSearch:
+        goal = brief.as_goal()
+        return CellSearch(goal) if goal else StackSearch(brief)
+
+    def settled(self, brief: Brief) -> "DesignRequest":
+        """With the defaults that follow from the problem."""
+        search = self.search(brief)
+        n = search.usual_count if self.n is None else self.n
+        budget = min(search.usual_budget(n), MAX_BUDGET) if self.budget is None else self.budget
+        return self.replace(n=n, budget=budget, size=brief.size, symmetry=brief.symmetry)
 
 
 @command(DesignRequest)
@@ -63,61 +98,71 @@ def design(request: DesignRequest) -> Batch:
 
     "Met" holds in the process's metal, at the worst of its tolerances, up to `max_theta`. Bands
     are text such as `stopbands="27.5-28.5GHz:20dB"`, (lowest, highest, dB), or lists of those.
-    With `output`, a report and a plot are written beside it. If fewer than `n` meet the spec,
-    `Unmet` is raised, and its `result` holds them followed by the closest misses. With `resume`,
-    an option that isn't given is that of the unfinished search.
+    With `states`, the batch is one set, in order of phase. With `output`, a report and a plot are
+    written beside it. If fewer than `n` meet the spec, `Unmet` is raised, and its `result` holds
+    them followed by the closest misses. With `resume`, an option that isn't given is that of the
+    unfinished search.
     """
     request.check_output()
-    check_range("-n", request.n, 1, MAX_DESIGNS)
     generator = response_generator(request.model, request.size)
-    goal = request.goal(generator)
-    goal.check()
-    least = request.n * most_solves(goal)
-    check_range(f"--budget for {request.n} designs", request.budget, least, MAX_BUDGET)
-    demand = demand_of(goal)
+    brief = request.brief(generator)
+    generator = generator if brief.symmetry == "square" else None
+    search, asked = request.search(brief), request.settled(brief)
+    assert asked.n is not None and asked.budget is not None
+    check_range("-n", asked.n, 1, MAX_DESIGNS)
+    search.check(asked.n)
+    least = search.least_budget(asked.n)
+    check_range(f"--budget for {asked.n} designs", asked.budget, least, MAX_BUDGET)
+    demand = search.demand()
     if request.scheduler is None:
         check_demand(demand)
-    known = read_known(request, goal.space)
+    space = CellSpace.odd(brief.size, brief.symmetry, brief.setup.corners)
+    known = read_known(request, space, None if isinstance(search, CellSearch) else brief.sheets)
     inputs = known.files + (generator.files if generator else [])
     request.check_output(inputs)
     request.check_report(inputs)
     remarks = known.remarks + (generator.remarks if generator else [])
     report = Report(request.seed, generator.sha256 if generator else None, remarks=remarks)
-    read = {"known": known.codes.sha256(), "model_sha256": report.model_sha256}
-
-    def settings_of(given: DesignRequest) -> dict[str, Any]:
-        asked = given.goal(generator)
-        search = {
-            "n": given.n,
-            "budget": given.budget,
-            "seed": given.seed,
-            "size": asked.space.size,
-        }
-        tabled = {"model": given.model is None}
-        return asked.setup.to_json() | {"spec": to_json(asked.criteria)} | search | tabled | read
+    read = {"known": known.sha256(), "model_sha256": report.model_sha256}
+    use_table = request.model is None
+    effort = Effort(asked.n, asked.budget, asked.seed, generator, use_table, known, asked.progress)
 
     with (
-        resumable(request, settings_of, REVISION) as folder,
-        open_workers(request, demand.bytes, most=round_size(goal, request.budget)) as run,
+        resumable(request, lambda given: _settings(given, generator) | read, REVISION) as folder,
+        open_workers(request, demand.bytes, most=search.side_by_side(effort.budget)) as run,
     ):
-        journal, use_table = Journal(run, folder), request.model is None
-        search = start_search(goal, generator, use_table, known.codes, request.seed, request.n)
-        spend(search, journal, request.budget, request.progress)
-        finalists, judged = choose_finalists(search, journal, request.progress)
-        batch = replace(as_batch(goal, finalists), report=report)
+        found = search.find(effort, Journal(run, folder))
+        batch = replace(found.batch, report=report)
         batch = batch.with_curves(Pieces(batch, plan_pieces(batch), None).solve_on(run))
-        margins = [finalist.margins for finalist in finalists]
-        met, notes = (
-            sum(each.is_met for each in margins),
-            trivial_answers(goal.setup, goal.criteria),
-        )
-        if met < len(margins):
-            notes += advice(f"#{met}", margins[met], goal.setup.stack, goal.criteria)
-        outcome = Outcome({}, request.n, met, search.solves, judged, advice=notes)
-        batch = with_verdict(batch, goal.criteria, margins, outcome)
-        words = request.repeating("design", goal.setup, goal.criteria)
-        batch = deliver(batch, request, words, run, plotted=True)
-    if met < request.n:
-        found = f"Only {met} of the {request.n} designs" if met else "No design"
-        raise Unmet(f"{found} met the spec. A larger --budget or --size may find more.", batch)
+        met, wanted = sum(each.is_met for each in found.margins), effort.wanted * brief.spec.states
+        outcome = Outcome({}, wanted, met, found.solves, found.judged, advice=_advice(brief, found))
+        batch = with_verdict(batch, brief.criteria, found.margins, outcome)
+        job = asked.repeating("design", brief.setup, brief.criteria)
+        batch = deliver(batch, request, job, run, plotted=True)
+    if met < wanted:
+        some = f"Only {met} of the {wanted} designs" if met else "No design"
+        more = "--budget" if brief.stretch else "--budget or --size, or --stretch,"
+        raise Unmet(f"{some} met the spec. A larger {more} may find more.", batch)
     return batch
+
+
+def _settings(request: DesignRequest, generator: Generator | None) -> dict[str, Any]:
+    """All that a resumed search must come to again."""
+    brief = request.brief(generator)
+    asked = request.settled(brief)
+    names = "n", "budget", "seed", "size", "symmetry", "stretch"
+    problem = {"spec": to_json(brief.criteria), "ranges": to_json(brief.choices)}
+    search = {name: getattr(asked, name) for name in names} | {"model": request.model is None}
+    return brief.setup.to_json() | problem | search
+
+
+def _advice(brief: Brief, found: Found) -> list[str]:
+    """On the best design that misses; if none is met, on the stack too."""
+    stacks = [setup.stack for setup in found.batch.setups.each(len(found.batch))]
+    notes = trivial_answers(replace(brief.setup, stack=stacks[0]), brief.criteria)
+    missed = [row for row, each in enumerate(found.margins) if not each.is_met]
+    for row in missed[:1]:
+        notes += advice(f"#{row}", found.margins[row], stacks[row], brief.criteria)
+    if len(missed) == len(found.margins):
+        notes += outlook(brief, min(found.margins[0].nominal_margins_db or [-1]))
+    return notes

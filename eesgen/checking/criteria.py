@@ -19,8 +19,6 @@ from eesgen.records.verdict import CheckedAngle, Criteria
 
 USUAL_THETA_DEG = 10.0
 HIGHEST_PCB_HZ = 110e9
-# By symmetry, these planes of incidence bound all others.
-SQUARE_PLANES_DEG = (0.0, 45.0)
 
 _SHOWN_BELOW, _SHOWN_ABOVE, _SHOWN_POINTS = 0.5, 1.2, 401
 _LEAST_AROUND_BAND = 25

@@ -88,22 +88,9 @@ def holds_loose_metal(stack: Stack, sheet: int) -> bool:
     return any(layer and layer.permittivity > 1 for layer in stack.neighbours(sheet))
 
 
-def uncounted_lobe(
-    requirement: Requirement, design: Design | None, setup: Setup, criteria: Criteria
-) -> float | None:
-    """The onset of a grating lobe in a band where the power that it takes would count as gone."""
-    onset_hz = _first_lobe_hz(design, setup, criteria.max_theta_deg)
-    is_inside = requirement.quantity.is_upper_bound and requirement.highest_hz >= onset_hz
-    return onset_hz if is_inside else None
-
-
-def _first_lobe_hz(design: Design | None, setup: Setup, theta_deg: float) -> float:
-    """In the plane that faces the nearest order, a lobe begins at f₀ / (1 + sin θ)."""
-    return first_lobe_hz(design, setup.at(NORMAL)) / (1 + math.sin(math.radians(theta_deg)))
-
-
 def _lobe_free_deg(design: Design, setup: Setup, highest_hz: float) -> float:
-    sine = _first_lobe_hz(design, setup, 0) / highest_hz - 1
+    """In the plane that faces the nearest order, a lobe begins at f₀ / (1 + sin θ)."""
+    sine = first_lobe_hz(design, setup.at(NORMAL)) / highest_hz - 1
     return float(np.degrees(np.arcsin(np.clip(sine, 0, 1))))
 
 

@@ -8,9 +8,12 @@ from eesgen.cli.verdicts import print_verdict
 HELP = """Each kind of band may be repeated. Without --period, each design gets its own.
 
 \b
-Example:
+Examples:
   eesgen design --stop 27.5-28.5GHz:20dB --pass 37-40GHz:1.5dB \\
       --substrate RO4003C:0.203mm --min-feature 75um
+  eesgen design --absorb 6-16GHz:10dB --stretch \\
+      --layer sheet:20-300ohm --layer PET:0.125mm --layer foam:3-5mm --layer ground
+  eesgen design job.toml
 """
 
 
@@ -19,8 +22,9 @@ def _print_summary(batch: Batch) -> None:
     outcome = batch.verdict.outcome
     print_verdict(batch)
     print(
-        f"Wrote {batch.path}, {outcome.page} and {outcome.plot} (solves: {outcome.solves:,}, "
-        f"designs checked: {outcome.checked}, seed: {batch.report.seed})."
+        f"Wrote {batch.path}, {outcome.page}, {outcome.plot} and {outcome.job_file}\n"
+        f"  (solves: {outcome.solves:,}, designs checked: {outcome.checked}, "
+        f"seed: {batch.report.seed})."
     )
 
 

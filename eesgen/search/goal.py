@@ -1,4 +1,4 @@
-"""Everything that fixes what a search looks for."""
+"""All that fixes what the search for one plain sheet looks for."""
 
 import math
 from collections.abc import Sequence
@@ -10,27 +10,21 @@ from numpy.typing import NDArray
 
 from eesgen.cells.raster import Design, Raster
 from eesgen.cells.space import CellSpace, Codes
-from eesgen.checking.criteria import SQUARE_PLANES_DEG, shown_setup
-from eesgen.checking.judgement import holds_loose_metal, uncounted_lobe
+from eesgen.checking.judgement import holds_loose_metal
 from eesgen.checking.sweeps import round_period
 from eesgen.checking.variations import Deviations, deviated, variations
-from eesgen.errors import BadInput
 from eesgen.records.setup import Setup
 from eesgen.records.spec import Reals, Spec
 from eesgen.records.stack import Incidence
 from eesgen.records.verdict import Criteria
 from eesgen.sampling.manufacture import Rules
-from eesgen.solver.limits import check_band
+from eesgen.search.effort import weight
+from eesgen.search.periods import check_periods, finest_feature_m, longest_period_m
 from eesgen.solver.onsets import grating_lobe_hz
 from eesgen.surrogate.circuit import EquivalentCircuit
-from eesgen.units import format_frequency, format_length
 
-# The period stays clear of the grating lobe, near which the response changes abruptly.
-_LONGEST_SHARE = 0.95
 # A sixth of a wavelength in the densest layer is too short for a cell to resonate.
 _SHORTEST_SHARE = 1 / 6
-# A shift of the curve costs about four times the decibels in a null that it costs in a pass band.
-_UPPER_BOUND_WEIGHT = 0.25
 _SHIFT_PER_PIXEL_ETCHED = 0.15
 
 
@@ -44,28 +38,8 @@ class Goal:
 
     def check(self) -> None:
         """Refuse at once what can't be met, or can't be solved."""
-        if not self.setup.stack.is_single or self.setup.period_y_m:
-            raise BadInput(
-                "design searches for one sheet on a square lattice, with no film. "
-                "`eesgen check` judges other stacks."
-            )
         self.spec.check_stack(self.setup.stack)
-        for period_m in self.period_range_m:
-            check_band(shown_setup(self.at(period_m), self.criteria))
-        longest_m, theta_deg = self.period_range_m[1], self.criteria.max_theta_deg
-        for requirement in self.spec.requirements:
-            if onset_hz := uncounted_lobe(requirement, None, self.at(longest_m), self.criteria):
-                raise BadInput(
-                    f"With this period and --max-theta {theta_deg:g}, grating lobes begin at "
-                    f"{format_frequency(onset_hz)}, so {requirement} can't be checked. Leave out "
-                    "--period, or keep it below "
-                    f"{format_length(longest_m * onset_hz / requirement.highest_hz)}."
-                )
-        if 2 * (least_m := self.rules.limits.min_feature_m) > longest_m:
-            raise BadInput(
-                f"A line and a gap of {format_length(least_m)} don't fit in a period of "
-                f"{format_length(longest_m)}. Lower --min-feature, or name another --process."
-            )
+        check_periods(self.setup, self.criteria, self.period_range_m)
 
     @cached_property
     def spec(self) -> Spec:
@@ -74,15 +48,16 @@ class Goal:
     @cached_property
     def rules(self) -> Rules:
         """The criteria's, and no metal that would fall out, or that the etch would take."""
-        limits, etch_m = self.criteria.manufacture, self.criteria.tolerances.etch_m
-        least_m = max(limits.min_feature_m, 4 * (abs(self.setup.stack.sheet.etch_m) + etch_m))
+        limits, least_m = self.criteria.manufacture, finest_feature_m(self.setup, self.criteria)
         islands = limits.islands and holds_loose_metal(self.setup.stack, 0)
         return Rules(limits.replace(islands=islands, min_feature_m=least_m), self.space)
 
     @property
     def steepest(self) -> list[Incidence]:
         theta_deg = self.criteria.max_theta_deg
-        return [Incidence(theta_deg, phi) for phi in SQUARE_PLANES_DEG if theta_deg]
+        return [
+            Incidence(theta_deg, phi) for phi in self.criteria.planes_for("square") if theta_deg
+        ]
 
     @cached_property
     def groups(self) -> list[Deviations]:
@@ -112,9 +87,8 @@ class Goal:
         if self.setup.period_m:
             return self.setup.period_m, self.setup.period_m
         wavelength_m = grating_lobe_hz(1.0) / self.spec.highest_hz
-        lobe_m = grating_lobe_hz(1.0, Incidence(self.criteria.max_theta_deg)) / self.spec.highest_hz
         shortest_m = _SHORTEST_SHARE * wavelength_m / self.setup.stack.highest_index
-        return round_period(shortest_m), round_period(_LONGEST_SHARE * lobe_m)
+        return round_period(shortest_m), longest_period_m(self.criteria)
 
     def periods_m(self, step: float) -> NDArray[np.float64]:
         """Across the range, in about this ratio less one."""
@@ -142,7 +116,7 @@ class Goal:
         The mean shortfall tells apart the designs whose worst points are alike.
         """
         weighted = [
-            margins * (_UPPER_BOUND_WEIGHT if requirement.quantity.is_upper_bound else 1)
+            margins * weight(requirement)
             for requirement, margins in zip(self.spec.requirements, margins_db, strict=True)
         ]
         worst = np.min([margins.min(0) for margins in weighted], axis=0)

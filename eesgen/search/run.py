@@ -1,7 +1,7 @@
 """From a goal to its designs: the search's assembly, and the finalists as a batch."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -15,21 +15,21 @@ from eesgen.files import MODELS
 from eesgen.generator.metadata import CELL_OUTPUTS
 from eesgen.generator.model import Generator, load_generator
 from eesgen.options import Progress
-from eesgen.sampling.code_set import CodeSet
 from eesgen.search import starts
-from eesgen.search.finalists import Finalist
+from eesgen.search.effort import HOPELESS, Effort, Found
+from eesgen.search.finalists import Finalist, choose_finalists
 from eesgen.search.goal import Goal
-from eesgen.search.loop import Search
-from eesgen.search.trial import HOPELESS
+from eesgen.search.loop import Search, round_size
+from eesgen.search.trial import most_solves
 from eesgen.simulation.journal import Journal
-from eesgen.solver.limits import Demand, estimate_demand, sheet_faults
+from eesgen.solver.limits import Demand, demand_of, design_faults
 from eesgen.surrogate.targets import takes_targets
 
 
 def response_generator(model: Generator | Path | str | None, size: int | None) -> Generator | None:
     """The one that is named, or else the shipped one if the size has one."""
     if size is not None:
-        CellSpace.octant(size)
+        CellSpace.odd(size)
     if model == "uniform" or (model is None and size != 19):
         return None
     generator = load_generator(model or MODELS / "ees19-response.onnx")
@@ -42,36 +42,64 @@ def response_generator(model: Generator | Path | str | None, size: int | None) -
     return generator
 
 
-def demand_of(goal: Goal) -> Demand:
-    """Of the fullest cell, in the hardest case that is checked."""
-    solid = goal.space.geometry(goal.space.key(np.ones((1, goal.space.bit_count), np.uint8)))
-    shown = shown_setup(goal.at(goal.period_range_m[1]), goal.criteria)
-    # It refuses a metal that no design could be solved in.
-    sheet_faults(solid, shown)
-    cases = replace(shown, accuracy="fine"), shown.at(shown.incidences[-1])
-    return max(estimate_demand(solid, case) for case in cases)
+@dataclass(frozen=True)
+class CellSearch:
+    goal: Goal
+
+    usual_count = 5
+
+    def check(self, wanted: int) -> None:
+        self.goal.check()
+
+    def least_budget(self, wanted: int) -> int:
+        return wanted * most_solves(self.goal)
+
+    def usual_budget(self, wanted: int) -> int:
+        return max(500, 4 * self.least_budget(wanted))
+
+    def side_by_side(self, budget: int) -> int:
+        return round_size(self.goal, budget)
+
+    def demand(self) -> Demand:
+        """Of the fullest cell, in the hardest case that is checked."""
+        goal = self.goal
+        solid = [goal.design(goal.space.count - 1)]
+        shown = shown_setup(goal.at(goal.period_range_m[1]), goal.criteria)
+        # It refuses a metal that no design could be solved in.
+        design_faults(solid, shown)
+        cases = replace(shown, accuracy="fine"), shown.at(shown.incidences[-1])
+        return max(demand_of(solid, case) for case in cases)
+
+    def find(self, effort: Effort, journal: Journal) -> Found:
+        search = start_search(self.goal, effort)
+        _spend(search, journal, effort.budget, effort.progress)
+        finalists, judged = choose_finalists(search, journal, effort.progress)
+        margins = [finalist.margins for finalist in finalists]
+        return Found(_as_batch(self.goal, finalists), margins, search.solves, judged)
 
 
-def start_search(
-    goal: Goal, generator: Generator | None, use_table: bool, known: CodeSet, seed: int, wanted: int
-) -> Search:
+def start_search(goal: Goal, effort: Effort) -> Search:
     """Random cells follow the generator and the table, should those run dry."""
-    random = np.random.default_rng(seed)
+    random, generator, known = (
+        np.random.default_rng(effort.seed),
+        effort.generator,
+        effort.known.codes,
+    )
     first: list[Iterator[starts.Offer]] = []
     if generator is not None:
         examples = starts.best_examples(goal)
         first.append(starts.generator_offers(goal, examples, generator, random))
-        if use_table:
+        if effort.use_table:
             first.append(starts.neighbour_offers(goal, examples, random))
         if generator.metadata.training_codes is not None:
             known.add(generator.metadata.training_codes)
-    elif use_table and goal.space.size == 9:
+    elif effort.use_table and goal.space.size == 9:
         first.append(starts.table_offers(goal))
     later = [[starts.random_offers(goal, random, coarse)] for coarse in (False, True)]
-    return Search(goal, [first, *later], known, random, wanted)
+    return Search(goal, [first, *later], known, random, effort.wanted)
 
 
-def spend(search: Search, journal: Journal, budget: int, progress: Progress) -> None:
+def _spend(search: Search, journal: Journal, budget: int, progress: Progress) -> None:
     progress(0, budget, "")
     for _ in search.rounds(journal, budget):
         hits = sum(trial.complete and trial.score >= 0 for trial in search.best.values())
@@ -83,7 +111,7 @@ def spend(search: Search, journal: Journal, budget: int, progress: Progress) -> 
         )
 
 
-def as_batch(goal: Goal, finalists: Sequence[Finalist]) -> Batch:
+def _as_batch(goal: Goal, finalists: Sequence[Finalist]) -> Batch:
     """Ready to solve for the curves that go with their verdict."""
     candidates, space = [finalist.candidate for finalist in finalists], goal.space
     codes = np.array([candidate.code for candidate in candidates], np.uint64)

@@ -19,10 +19,8 @@ from eesgen.errors import EesgenError
 from eesgen.record import Record
 from eesgen.records.setup import Setup
 from eesgen.records.spec import Reals, Requirement, Waves
+from eesgen.search.effort import HOPELESS
 from eesgen.search.goal import Goal
-
-HOPELESS = -1e6
-"""The score of a candidate that can't be solved."""
 
 # The ratio of neighbouring frequencies, less one; coarser where the bands are wide.
 _STEP, _MOST_POINTS = 5e-3, 120

@@ -1,0 +1,334 @@
+"""A few currents that stand for a cell at any period and in any stack (docs/theory.md, eq. 40).
+
+They come from one solve at an imaginary frequency, on rooftops of a coarse mesh. What is kept of
+them is how much of their current and charge lies in Floquet orders of each length.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import cholesky
+from scipy.linalg.blas import dtrsv
+
+from eesgen.cells.cell import Cell
+
+Reals = NDArray[np.float64]
+
+RINGS = np.sqrt([1, 2, 4, 5, 9, 20, 50, 150, 600, 3600, 4e4, 1e6])
+"""Lengths of Floquet orders, in units of 2π / period, between which kernels are interpolated."""
+
+_CURRENTS = 5
+# The orders along one axis between which kernels are interpolated.
+_KNOTS = np.array([0, 1, 2, 3, 5, 8, 14, 28, 80, 600])
+# The imaginary frequency, times the period.
+_KAPPA = 2.0
+_LONGEST_EDGE_STEP, _GROWTH, _LONG_SIDE = 1 / 18, 5.0, 0.15
+# Rooftops make an edge act as if it lay a tenth of a step back, which this cancels (eq. 15).
+_EDGE_STRENGTH = 0.36
+_COSINE, _SINE, _BOTH = slice(0, 1), slice(1, 2), slice(0, 2)
+
+Counts = tuple[tuple[int, ...], tuple[int, ...]]
+"""Along x and y: the steps on each side of each edge."""
+
+
+class Fields(NamedTuple):
+    """One array for each of the current along x, that along y, and the charge."""
+
+    x: Reals
+    y: Reals
+    charge: Reals
+
+
+@dataclass(frozen=True, eq=False)
+class Modes:
+    """A sector is a set of currents that couple: those that a field along x drives, those for y,
+    or without mirror planes all of them. Square symmetry needs only the first.
+
+    `grown` is how far each edge of the metal has moved out, as a share of the period.
+    """
+
+    cell: Cell
+    counts: Counts
+    currents: tuple[Fields, ...]
+    """By sector, each (current, row, column) on the mesh."""
+    grown: float = 0.0
+
+    def moved(self, cell: Cell, grown: float = 0.0) -> "Modes":
+        """The same currents on slightly other widths. The error is of second order."""
+        return Modes(cell.merged, self.counts, self.currents, grown)
+
+    @cached_property
+    def weights(self) -> Reals:
+        """(sector, term, current, current): the current in each ring, the charge in each ring, and
+        the whole current's square, each to be multiplied by its impedance."""
+        return mutual_weights(self, self)
+
+    @cached_property
+    def means(self) -> Reals:
+        """(sector, current, axis): the incident order's part of the current."""
+        found = [
+            np.stack([y.means @ one @ x.means for one, (x, y) in zip(currents[:2], grid)], axis=-1)  # noqa: B905
+            for grid, currents in zip(self.grids, self.currents, strict=True)
+        ]
+        # Rows run down, and y runs up.
+        return np.array(np.multiply([found[0], *(one[:, ::-1] for one in found[1:])], (1, -1)))
+
+    @cached_property
+    def grids(self) -> list["_Grid"]:
+        return _grids(self.cell, self.counts, self.grown)
+
+
+def modes_of(cell: Cell, resistance: float = 0.0, counts: Counts | None = None) -> Modes:
+    """`resistance` is per square, relative to free space's impedance, and need only be rough."""
+    cell = cell.merged
+    if counts is None:
+        counts = _counts(cell, cell.widths), _counts(cell, cell.heights)
+    per_pixel = [_per_pixel(each, cell.is_quadrant) for each in counts]
+    metal = cell.pixels.repeat(per_pixel[0], axis=1).repeat(per_pixel[1], axis=0).view(bool)
+    grids = _grids(cell, counts, 0.0)
+    currents = (
+        _currents(grid, mask, resistance)
+        for grid, mask in zip(grids, (metal, metal.T), strict=False)
+    )
+    return Modes(cell, counts, tuple(currents))
+
+
+def mutual_weights(first: Modes, second: Modes) -> Reals:
+    """As `Modes.weights`, between the currents of two sheets."""
+    found = []
+    for sector, (ours, theirs) in enumerate(zip(first.grids, second.grids, strict=True)):
+        currents = first.currents[sector], second.currents[sector]
+        x, y, charge = map(_by_knots, *currents, ours, theirs)
+        squares = map(_square, currents[0][:2], ours) if first is second else [0 * x[0]]
+        terms = _ring_shares() @ (x + y), _ring_shares() @ charge, sum(squares)
+        found.append(np.vstack(terms).reshape(-1, len(currents[0].x), len(currents[1].x)))
+    return np.array(found)
+
+
+class _Functions:
+    """The pulses or the triangles along one axis, by their `spectra` (order, part, function).
+
+    The parts are the cosines and sines that the symmetry leaves.
+    """
+
+    def __init__(self, spectra: Reals, sharpening: Reals) -> None:
+        self._spectra, self._sharpened = spectra, spectra * sharpening[:, None, None]
+        self.means = spectra[0, 0]
+
+    @cached_property
+    def sums(self) -> Reals:
+        return self.sums_with(self)
+
+    def sums_with(self, other: "_Functions") -> Reals:
+        """(knot, function, function): the spectra's products, summed near each knot."""
+        last = min(len(self._spectra), len(other._spectra))
+        products = np.einsum("mpi,mpj->mij", self._sharpened[:last], other._sharpened[:last])
+        sums = _knot_shares()[:, :last] @ products.reshape(last, -1)
+        return np.asarray(sums.reshape(-1, *products.shape[1:]))
+
+    @property
+    def overlaps(self) -> Reals:
+        """(function, function): the integral of their product, by Parseval's theorem."""
+        flat = self._spectra.reshape(-1, len(self.means))
+        return np.asarray(2 * flat.T @ flat - np.outer(self.means, self.means))
+
+
+_Pair = tuple[_Functions, _Functions]
+
+
+class _Grid(NamedTuple):
+    """The functions along (x, y) of each field."""
+
+    x: _Pair
+    y: _Pair
+    charge: _Pair
+
+
+class _Axis:
+    """Pulses of unit area and triangles of unit height, on a half period or a whole one."""
+
+    def __init__(self, steps: Reals, edge_step: float, grown: float, is_half: bool) -> None:
+        last = min(max(int(1.5 / edge_step), 40), _KNOTS[-1])
+        orders = np.arange(last + 1)[:, None]
+        turns = np.exp(2j * np.pi * np.append(0, np.cumsum(steps)))
+        waves = np.cumprod(np.where(orders, turns, 1), axis=0)
+        per_rate = 0.5j / np.pi / orders.clip(1)
+        self.pulses = np.diff(waves) * per_rate / -steps
+        self.pulses[0] = 1
+        slopes = _slopes(len(steps), is_half)
+        self.triangles = self.pulses @ slopes * per_rate
+        self.triangles[0] = steps @ abs(slopes) / 2
+        z = np.sin(np.pi * edge_step * orders) ** 2
+        self._etched = np.exp(-2 * grown / edge_step * z)
+        self._sharpening = np.sqrt(1 - _EDGE_STRENGTH * z[:, 0])
+
+    def functions(self, spectra: NDArray[np.complex128], parts: slice) -> _Functions:
+        cosine_and_sine = (spectra * self._etched).view(float).reshape(*spectra.shape, 2).mT
+        return _Functions(cosine_and_sine[:, parts], self._sharpening)
+
+
+@lru_cache(maxsize=64)
+def _grids(cell: Cell, counts: Counts, grown: float) -> list[_Grid]:
+    """For each sector. That for a field along y is of the transposed cell."""
+    edge_step, is_half = _edge_step(cell), cell.is_quadrant
+
+    def axis(sizes: tuple[float, ...], count: tuple[int, ...]) -> _Axis:
+        return _Axis(_steps(cell, sizes, count, edge_step), edge_step, grown, is_half)
+
+    def driven_along(x: _Axis, y: _Axis) -> _Grid:
+        even, odd = (_COSINE, _SINE) if is_half else (_BOTH, _BOTH)
+        x_pulses, y_pulses = x.functions(x.pulses, odd), y.functions(y.pulses, even)
+        return _Grid(
+            (x.functions(x.triangles, even), y_pulses),
+            (x_pulses, y.functions(y.triangles, odd)),
+            (x_pulses, y_pulses),
+        )
+
+    x = axis(cell.widths, counts[0])
+    y = x if cell.symmetry == "square" else axis(cell.heights, counts[1])
+    return [driven_along(x, y), *([driven_along(y, x)] if cell.symmetry == "mirrors" else [])]
+
+
+def _currents(grid: _Grid, metal: NDArray[np.bool_], resistance: float) -> Fields:
+    """The first vectors of the Krylov space, which matches the response's derivatives by s."""
+    rows, columns = metal.shape
+    is_half = len(grid.x[0].means) > columns
+    x_slopes, y_slopes = _slopes(columns, is_half), _slopes(rows, is_half)
+    has_x, has_y = ~metal @ abs(x_slopes) == 0, abs(y_slopes).T @ ~metal == 0
+    if is_half:
+        has_y[[0, -1]] = False
+    on_x, on_y, split = np.nonzero(has_x), np.nonzero(has_y), has_x.sum()
+
+    lengths = 2 * np.pi * np.hypot(_KNOTS, _KNOTS[:, None]).clip(1)
+    magnetic = _KAPPA / 2 / lengths + resistance
+    inductive = np.zeros(2 * (split + has_y.sum(),))
+    inductive[:split, :split] = _filled(grid.x[0].sums, grid.x[1].sums, magnetic, on_x, on_x)
+    inductive[split:, split:] = _filled(grid.y[0].sums, grid.y[1].sums, magnetic, on_y, on_y)
+    (x, y), electric = (each.sums for each in grid.charge), 1 / (2 * _KAPPA * lengths)
+    # Only the lower triangle is read.
+    whole = inductive.copy()
+    whole[:split, :split] += _filled(x_slopes.T @ x @ x_slopes, y, electric, on_x, on_x)
+    whole[split:, split:] += _filled(x, y_slopes.T @ y @ y_slopes, electric, on_y, on_y)
+    whole[split:, :split] = _filled(x @ x_slopes, y_slopes.T @ y, electric, on_y, on_x)
+
+    drives = np.zeros((len(whole), 2))
+    drives[:split, 0] = np.outer(grid.x[1].means, grid.x[0].means)[on_x]
+    drives[split:, 1] = np.outer(grid.y[1].means, grid.y[0].means)[on_y]
+    basis = _krylov(whole, inductive, drives[:, : 2 - is_half]).T
+    along_x, along_y = np.zeros((len(basis), *has_x.shape)), np.zeros((len(basis), *has_y.shape))
+    along_x[:, has_x], along_y[:, has_y] = basis[:, :split], basis[:, split:]
+    return Fields(along_x, along_y, along_x @ x_slopes.T + y_slopes @ along_y)
+
+
+def _krylov(whole: Reals, inductive: Reals, drives: Reals) -> Reals:
+    """(rooftop, current), orthonormal in the energy; zeros where the mesh has too few."""
+    basis = np.zeros((len(whole), _CURRENTS * drives.shape[1]))
+    if not len(whole):
+        return basis
+    factor = cholesky(whole, lower=True, overwrite_a=True, check_finite=False)
+    whitened, sources = basis.copy(), list(drives.T)
+    for column in range(min(basis.shape)):
+        vector = dtrsv(factor, sources[column], lower=True)
+        for _ in range(2):
+            vector -= whitened @ (vector @ whitened)
+        whitened[:, column] = vector = vector / max(math.sqrt(vector @ vector), 1e-300)
+        basis[:, column] = dtrsv(factor, vector, lower=True, trans=1)
+        sources.append(inductive @ basis[:, column])
+    return basis
+
+
+Places = tuple[NDArray[np.intp], ...]
+
+
+def _filled(x: Reals, y: Reals, kernel: Reals, tested: Places, sources: Places) -> Reals:
+    """Σ kernel[a, b] · x[a] ⊗ y[b], between the functions at these (rows, columns)."""
+    products = y.reshape(len(y), -1).T @ (kernel @ x.reshape(len(x), -1))
+    row = tested[0] * y.shape[2] * x[0].size + tested[1] * x.shape[2]
+    return np.asarray(products.take(row[:, None] + (sources[0] * x[0].size + sources[1])))
+
+
+def _by_knots(ours: Reals, theirs: Reals, our_grid: _Pair, their_grid: _Pair) -> Reals:
+    """(knot · knot, current · current): the products of two sheets' fields near each two knots."""
+    x, y = (a.sums if a is b else a.sums_with(b) for a, b in zip(our_grid, their_grid, strict=True))
+    count, knots = len(ours), len(_KNOTS)
+    along_x, along_y = ours @ x[:, None], y[:, None] @ theirs
+    products = along_x.reshape(knots * count, -1) @ along_y.reshape(knots * count, -1).T
+    return products.reshape(knots, count, knots, count).swapaxes(1, 2).reshape(knots**2, -1)
+
+
+def _square(currents: Reals, grid: _Pair) -> Reals:
+    """(current · current,): the integral of their product."""
+    along_x, along_y = currents @ grid[0].overlaps, grid[1].overlaps @ currents
+    return np.asarray(np.einsum("aij,bij->ab", along_x, along_y).ravel())
+
+
+def _edge_step(cell: Cell) -> float:
+    return min(*_sides(cell, cell.widths), *_sides(cell, cell.heights), _LONGEST_EDGE_STEP)
+
+
+def _sides(cell: Cell, sizes: tuple[float, ...]) -> list[float]:
+    """From each edge to the middle of the pixel before it, and of the one after."""
+    halves = [size / 2 for size in sizes for _ in range(2)]
+    if cell.is_quadrant and len(sizes) > 1:
+        return [sizes[0], *halves[2:-2], sizes[-1]]
+    return halves
+
+
+def _counts(cell: Cell, sizes: tuple[float, ...]) -> tuple[int, ...]:
+    if len(sizes) == 1:
+        return 1, 1
+    edge_step = _edge_step(cell)
+    return tuple(
+        1 + math.ceil(math.log(side / edge_step / 1.4, _GROWTH)) + (side > _LONG_SIDE)
+        for side in _sides(cell, sizes)
+    )
+
+
+def _per_pixel(counts: tuple[int, ...], is_half: bool) -> NDArray[np.intp]:
+    padded = (0, *counts, 0) if is_half and counts != (1, 1) else counts
+    return np.asarray(np.reshape(padded, (-1, 2)).sum(axis=1))
+
+
+def _steps(cell: Cell, sizes: tuple[float, ...], counts: tuple[int, ...], first: float) -> Reals:
+    """They grow away from each edge."""
+    steps: list[float] = []
+    for number, (side, count) in enumerate(zip(_sides(cell, sizes), counts, strict=True)):
+        ratio = max(side / first, count)
+        lines = [0, *(side / ratio ** (1 - n / (count - 1)) for n in range(count - 1)), side]
+        outwards = [lines[n + 1] - lines[n] for n in range(count)]
+        steps += outwards[::-1] if (number + cell.is_quadrant) % 2 else outwards
+    return np.array(steps)
+
+
+@cache
+def _slopes(steps: int, is_half: bool) -> Reals:
+    """(step, line): the charge that each line's triangle leaves on each step."""
+    slopes = np.eye(steps, steps + 1, 1) - np.eye(steps, steps + 1)
+    if not is_half:
+        slopes[:, 0] += slopes[:, -1]
+    return slopes[:, : steps + is_half]
+
+
+def _hats(places: Reals, nodes: Reals) -> Reals:
+    """(node, place): the weights of linear interpolation."""
+    return np.array([np.interp(places, nodes, unit) for unit in np.eye(len(nodes))])
+
+
+@cache
+def _knot_shares() -> Reals:
+    """(knot, order), exact for 1/m. Every order but 0 stands for both signs."""
+    orders = np.arange(_KNOTS[-1] + 1)
+    hats = _hats(-1 / (orders + 1e-9), -1 / (_KNOTS + 1e-9))
+    return np.asarray(hats * np.minimum(orders + 1, 2))
+
+
+@cache
+def _ring_shares() -> Reals:
+    """(ring, knot · knot), exact for 1/k. The incident order is in none."""
+    lengths = np.hypot(_KNOTS, _KNOTS[:, None]).ravel()
+    outside = lengths.clip(1)
+    return np.asarray(_hats(np.log(outside), np.log(RINGS)) * RINGS[:, None] * lengths / outside**2)

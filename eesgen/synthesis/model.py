@@ -1,0 +1,110 @@
+"""A draft's margins by the multimode circuit, which the solver may have corrected."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from eesgen.checking.variations import deviated
+from eesgen.records.process import Tolerances
+from eesgen.records.spec import Reals, Requirement, Waves
+from eesgen.records.stack import Incidence, Stack
+from eesgen.search.effort import HOPELESS
+from eesgen.surrogate.modes import Counts, Modes, modes_of
+from eesgen.surrogate.multimode import Surroundings, surroundings
+from eesgen.synthesis.brief import Brief, Corner, Draft
+from eesgen.synthesis.gauge import Gauge
+
+_modes = lru_cache(maxsize=256)(modes_of)
+_moved = lru_cache(maxsize=64)(Modes.moved)
+_response = lru_cache(maxsize=64)(Surroundings.response)
+
+
+class Case(NamedTuple):
+    incidence: Incidence
+    corner: Corner
+
+
+class Correction(NamedTuple):
+    """S = turn · the circuit's S + offset. Both are (state, case, frequency, out, in)."""
+
+    turns: Waves
+    offsets: Waves
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """With frequencies in a ratio of about 1 + `step`. `penalties` are by requirement."""
+
+    brief: Brief
+    cases: tuple[Case, ...]
+    step: float
+    correction: Correction | None = None
+    penalties: Sequence[float] = ()
+    requirements: Sequence[Requirement] = ()
+    """In place of the spec's."""
+
+    @cached_property
+    def gauge(self) -> Gauge:
+        requirements = self.requirements or self.brief.spec.requirements
+        return Gauge(self.brief, [case.incidence for case in self.cases], self.step, requirements)
+
+    def modes(self, draft: Draft, meshes: Sequence[Counts] = ()) -> list[Modes]:
+        """Of each cell; on these meshes, if there are any."""
+        brief = self.brief
+        return [
+            _modes(cell, brief.resistance(n % brief.sheets), meshes[n] if meshes else None)
+            for n, cell in enumerate(draft.cells)
+        ]
+
+    def response(self, draft: Draft, modes: Sequence[Modes]) -> Waves:
+        """(state, case, frequency, out, in)."""
+        brief, nominal = self.brief, self.brief.stack_of(draft)
+        found: dict[Case, Waves] = {}
+        for corner, incidences in self._angles_by_corner.items():
+            stack = _strayed(nominal, brief.criteria.tolerances, corner)
+            around = surroundings(stack, draft.period_m, self.gauge.frequency_hz, incidences)
+            grown = [-sheet.etch_m / draft.period_m for sheet in stack.sheets]
+            sheets = [
+                _moved(each, each.cell, share) if share else each
+                for each, share in zip(modes, grown * len(draft.states), strict=True)
+            ]
+            states = (
+                tuple(sheets[n : n + brief.sheets]) for n in range(0, len(modes), brief.sheets)
+            )
+            s = np.array([_response(around, state) for state in states])
+            found |= {Case(one, corner): s[:, n] for n, one in enumerate(incidences)}
+        s = np.stack([found[case] for case in self.cases], axis=1)
+        return s * self.correction.turns + self.correction.offsets if self.correction else s
+
+    def by_requirement(self, drafts: Sequence[tuple[Draft, Sequence[Modes]]]) -> list[Reals]:
+        """Each (draft, margin)."""
+        found = self.gauge.by_requirement(np.stack([self.response(*each) for each in drafts], 1))
+        penalties: Sequence[Reals | float] = self.penalties or [0.0] * len(found)
+        if not self.correction:
+            penalties = [np.c_[[self.brief.lobe_penalty(d.period_m) for d, _ in drafts]]] * len(
+                found
+            )
+        return [margins - penalty for margins, penalty in zip(found, penalties, strict=True)]
+
+    def margins(self, drafts: Sequence[tuple[Draft, Sequence[Modes]]]) -> Reals:
+        """(draft, margin)."""
+        return np.nan_to_num(np.hstack(self.by_requirement(drafts)), nan=HOPELESS)
+
+    def scores(self, drafts: Sequence[Draft]) -> Reals:
+        """(draft,): the least margin."""
+        return np.asarray(self.margins([(each, self.modes(each)) for each in drafts]).min(axis=1))
+
+    @cached_property
+    def _angles_by_corner(self) -> dict[Corner, tuple[Incidence, ...]]:
+        return {
+            corner: tuple(dict.fromkeys(angle for angle, at in self.cases if at == corner))
+            for _, corner in self.cases
+        }
+
+
+@lru_cache(maxsize=64)
+def _strayed(stack: Stack, tolerances: Tolerances, corner: Corner) -> Stack:
+    return deviated(stack, tolerances, dict(corner))

@@ -1,0 +1,67 @@
+"""After a miss: whether the stack is to blame, by a physical bound or by the ideal circuit."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from eesgen.checking.bounds import broken_bounds
+from eesgen.records.ranges import Choice
+from eesgen.records.stack import MAX_LAYERS, MAX_SHEETS, Layer, Stack
+from eesgen.solver.layers import SPEED_OF_LIGHT_M_S
+from eesgen.solver.solve import numerics
+from eesgen.synthesis.brief import Brief
+from eesgen.synthesis.gauge import Gauge
+from eesgen.synthesis.ideal import STEP, fit_targets
+from eesgen.units import format_length
+
+_STARTS = 12
+
+
+def outlook(brief: Brief, best_db: float) -> list[str]:
+    """`best_db` is the best design's least margin with no tolerances."""
+    thickest_m = [each.most for each in brief.choices.thicknesses_m]
+    stack = brief.setup.stack.sized(thickest_m, brief.setup.stack.sizes[1])
+    if bounds := broken_bounds(stack, brief.criteria):
+        return bounds
+    if best_db >= 0 or brief.spec.states > 1:
+        return []
+    if _ideal_circuit(brief)[0]:
+        more = "a larger --budget" if brief.stretch else "--stretch, or a larger --budget"
+        return [f"Lumped ideal sheets meet the spec on this stack, so {more} may too."]
+    missed = "Even lumped ideal sheets, of two resonances each, were not found to meet it"
+    if brief.sheets < MAX_SHEETS and len(stack.layers) < MAX_LAYERS:
+        is_met, thicknesses_m = _ideal_circuit(_with_another_sheet(brief))
+        if is_met:
+            ahead = format_length(float(f"{thicknesses_m[0]:.2g}"))
+            return [f"{missed}. Another sheet is needed: with one {ahead} of air ahead, they do."]
+    return [f"{missed}, nor with one sheet more. Ease the spec, or try other layers."]
+
+
+def _ideal_circuit(brief: Brief) -> tuple[bool, tuple[float, ...]]:
+    """Whether one is found that meets the spec at nominal values, and its thicknesses."""
+    gauge, random = (
+        Gauge(brief, brief.first_plane, STEP / 2, brief.spec.requirements),
+        np.random.default_rng(0),
+    )
+    free = tuple(Choice(each.least, each.most) for each in brief.choices.thicknesses_m)
+    with numerics():
+        for _ in range(_STARTS):
+            if (found := fit_targets(brief, gauge, free, random)).score >= 0:
+                break
+    return found.score >= 0, found.thicknesses_m
+
+
+def _with_another_sheet(brief: Brief) -> Brief:
+    """One like the first, up to a third of a wavelength ahead of the stack."""
+    stack, choices, spec = brief.setup.stack, brief.choices, brief.spec
+    gap = Choice(SPEED_OF_LIGHT_M_S / spec.highest_hz / 30, SPEED_OF_LIGHT_M_S / spec.lowest_hz / 3)
+    items = stack.sheets[0], Layer(1.0, 0.0, gap.least), *stack.items
+    return replace(
+        brief,
+        setup=replace(brief.setup, stack=Stack(items=items, ground=stack.ground)),
+        choices=replace(
+            choices,
+            thicknesses_m=(gap, *choices.thicknesses_m),
+            resistances_ohm=(choices.resistances_ohm[0], *choices.resistances_ohm),
+        ),
+    )

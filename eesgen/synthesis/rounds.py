@@ -1,0 +1,189 @@
+"""Rounds in which drafts are explored, the best of them corrected, and the best of those judged."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from eesgen.search.effort import HOPELESS, Effort
+from eesgen.simulation.journal import Journal
+from eesgen.synthesis.brief import Brief, Draft
+from eesgen.synthesis.correction import solves_of
+from eesgen.synthesis.proposals import Proposer
+from eesgen.synthesis.suggestions import Suggesters
+from eesgen.synthesis.trials import Judged, Trial, correct, explore, verdict
+
+# Rounds don't depend on the workers, so a seed always gives the same designs.
+EXPLORED, _FRESH, _CORRECTED = 8, 3, 2
+_PARENTS, _LEADERS = 10, 3
+# Of drafts that do about equally well the simpler ranks higher, by this for each row and column.
+_COMPLEXITY_PENALTY = 0.006
+# A draft may gain this much once it is corrected.
+_HOPE = 0.05
+# While the circuit itself misses, the solver is asked in one round of so many.
+_PATIENCE = 4
+
+
+def rounds_cost(brief: Brief) -> int:
+    """Each round takes at least this much of the budget."""
+    return 6 * solves_of(brief)
+
+
+@dataclass(eq=False)
+class Entry:
+    """`handicap` is what the solver took from the circuit's score, or else from the parent's."""
+
+    draft: Draft
+    by_circuit: float
+    handicap: float = 0.0
+    is_corrected: bool = False
+    is_judged: bool = False
+
+    @property
+    def score(self) -> float:
+        return self.by_circuit - self.handicap
+
+    @property
+    def merit(self) -> float:
+        lines = np.mean([sum(cell.merged.pixels.shape) for cell in self.draft.cells])
+        return self.score - _COMPLEXITY_PENALTY * float(lines)
+
+    def resembles(self, other: "Entry") -> bool:
+        is_as_good = abs(self.by_circuit - other.by_circuit) < _HOPE / 2
+        return is_as_good and np.allclose(self.draft.sizes, other.draft.sizes, rtol=0.15, atol=0)
+
+
+@dataclass
+class Synthesis:
+    """`judged` holds the best verdict on each kind of draft."""
+
+    brief: Brief
+    effort: Effort
+    suggesters: Suggesters
+    solves: int = 0
+    entries: list[Entry] = field(default_factory=list)
+    judged: dict[Hashable, Judged] = field(default_factory=dict)
+    _tasks: int = 0
+
+    @property
+    def lacking(self) -> int:
+        return max(self.effort.wanted - sum(each.rank[0] for each in self.judged.values()), 0)
+
+    def run(self, journal: Journal) -> None:
+        """Until enough designs are met, or the budget is spent."""
+        effort, spent, number = self.effort, 0, 0
+        random = np.random.default_rng(effort.seed)
+        effort.progress(0, effort.budget, "")
+        while self.lacking and spent < effort.budget:
+            before = self.solves
+            self._explore(journal, random)
+            self._correct(journal, is_due=number % _PATIENCE == 0)
+            self._judge(journal, [each for each in self._unjudged() if each.score >= 0])
+            spent, number = spent + max(self.solves - before, rounds_cost(self.brief)), number + 1
+            best = max((each.score for each in self.entries if each.is_corrected), default=None)
+            status = "" if best is None else f"best margin about {best:+.1f} dB"
+            effort.progress(min(spent, effort.budget), effort.budget, status)
+        if self.lacking:
+            effort.progress(effort.budget, effort.budget, "checking the closest misses")
+            self._correct(journal, is_due=True)
+            self._judge(journal, self._unjudged())
+
+    def finalists(self) -> list[Judged]:
+        ranked = sorted(self.judged.values(), key=lambda each: each.rank, reverse=True)
+        return ranked[: self.effort.wanted]
+
+    def _explore(self, journal: Journal, random: np.random.Generator) -> None:
+        elite = self._elite()
+        # The square favours the leaders.
+        chosen = (len(elite) * random.random(EXPLORED - _FRESH) ** 2).astype(int)
+        parents = [None] * _FRESH + [elite[n] if elite else None for n in chosen]
+        floor = min((each.by_circuit for each in elite[:_LEADERS]), default=0.0)
+        calls = [self._call(explore, parent.draft if parent else None, floor) for parent in parents]
+        corrected = (each.handicap for each in self.entries if each.is_corrected)
+        usual = max(min(corrected, default=0.0), 0.0)
+        for parent, trial in zip(parents, journal.in_order(Trial, calls), strict=True):
+            if trial.draft and trial.score > HOPELESS:
+                self._enter(Entry(trial.draft, trial.score, parent.handicap if parent else usual))
+
+    def _correct(self, journal: Journal, is_due: bool) -> None:
+        scores = [each.score for each in self._ranked() if each.is_corrected]
+        floor = min([*scores, HOPELESS][: self.effort.wanted][-1], 0)
+        among = self._elite() if self.effort.wanted == 1 else self._ranked()
+        hopeful = [e for e in among if not e.is_corrected and e.score + _HOPE > floor]
+        hopeful = [each for each in hopeful if is_due or each.by_circuit + _HOPE > 0]
+        chosen = hopeful[: max(_CORRECTED, min(self.lacking, EXPLORED))]
+        calls = [self._call(correct, entry.draft, floor) for entry in chosen]
+        for entry, trial in zip(chosen, journal.in_order(Trial, calls), strict=True):
+            self.solves += trial.solves
+            self.entries.remove(entry)
+            assert trial.draft
+            handicap = entry.by_circuit - trial.score
+            self._enter(Entry(trial.draft, entry.by_circuit, handicap, is_corrected=True))
+
+    def _judge(self, journal: Journal, entries: list[Entry]) -> None:
+        chosen = entries[: self.lacking]
+        calls = [self._call(verdict, entry.draft) for entry in chosen]
+        for entry, found in zip(chosen, journal.in_order(Judged, calls), strict=True):
+            self.solves += found.solves
+            entry.is_judged, kind = True, _kind(found.draft)
+            if not found.rank[0]:
+                entry.handicap = entry.by_circuit - min(max(found.rank[1], HOPELESS), entry.score)
+            if not self._is_known(found.draft):
+                self.judged[kind] = max(self.judged.get(kind, found), found, key=lambda j: j.rank)
+
+    def _call(
+        self, task: Callable[..., Any], *arguments: object
+    ) -> tuple[object, Callable[[], Any]]:
+        self._tasks += 1
+        seed = self.effort.seed
+        random = np.random.default_rng([seed, self._tasks])
+        proposer = Proposer(self.brief, self.suggesters, seed, random)
+        return (self._tasks, *arguments), partial(task, proposer, *arguments)
+
+    def _enter(self, entry: Entry) -> None:
+        """It must beat those of its kind; one that the solver has seen, by the circuit too."""
+        kind = _kind(entry.draft)
+        alike = [each for each in self.entries if _kind(each.draft) == kind]
+        rivals = [each for each in alike if each.is_corrected == entry.is_corrected]
+        seen = [
+            each.by_circuit + _HOPE for each in alike if each not in rivals and each.is_corrected
+        ]
+        is_better = all(entry.score > each.score for each in rivals)
+        if (
+            is_better
+            and all(entry.by_circuit > one for one in seen)
+            and not self._is_known(entry.draft)
+        ):
+            self.entries = [*(each for each in self.entries if each not in rivals), entry]
+
+    def _is_known(self, draft: Draft) -> bool:
+        return any(design in self.effort.known for design in draft.patterns)
+
+    def _ranked(self) -> list[Entry]:
+        return sorted(self.entries, key=lambda entry: entry.merit, reverse=True)
+
+    def _elite(self) -> list[Entry]:
+        """The best, but for those that only add a useless detail to a better one."""
+        elite: list[Entry] = []
+        for entry in self._ranked():
+            if len(elite) < _PARENTS and not any(map(entry.resembles, elite)):
+                elite.append(entry)
+        return elite
+
+    def _unjudged(self) -> list[Entry]:
+        """The corrected ones, but for those of a kind that is met."""
+        met = {kind for kind, each in self.judged.items() if each.rank[0]}
+        open_ones = (each for each in self._ranked() if each.is_corrected and not each.is_judged)
+        return [each for each in open_ones if _kind(each.draft) not in met]
+
+
+def _kind(draft: Draft) -> Hashable:
+    """Drafts of one kind have the same pixels, from whichever mirror plane they are counted."""
+    is_movable = draft.cells[0].is_quadrant and bool(draft.cells[0].widths)
+    return min(
+        tuple(tuple(row[::across] for row in cell.rows[::down]) for cell in draft.cells)
+        for down, across in product((1, -1) if is_movable else (1,), repeat=2)
+    )

@@ -1,0 +1,141 @@
+"""The three tasks: to explore with the circuit, to correct with the solver, and to judge."""
+
+from contextlib import suppress
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+
+from eesgen.checking.judgement import judge, judge_set
+from eesgen.errors import EesgenError
+from eesgen.record import Record
+from eesgen.records.verdict import Margins
+from eesgen.search.effort import HOPELESS, weight
+from eesgen.solver.solve import numerics
+from eesgen.synthesis.brief import Brief, Draft
+from eesgen.synthesis.correction import Solved, solved
+from eesgen.synthesis.model import Case, Model
+from eesgen.synthesis.proposals import Proposer
+from eesgen.synthesis.tuning import rounded, tuned
+
+_STEP = 0.035
+# The logarithm of how far a size may move in one tuning: by the circuit alone, and once corrected.
+_REACH, _CORRECTED_REACH = 1.2, 0.3
+_TUNINGS, _CORRECTIONS = 5, 4
+# In weighted dB: a gain that isn't worth another turn, and a margin that is enough.
+_LITTLE, _AMPLE = 0.01, 0.25
+
+
+class Trial(Record, frozen=True):
+    """The score of a draft that has had no `solves` is the circuit's, with no tolerances."""
+
+    draft: Draft | None
+    score: float = HOPELESS
+    solves: int = 0
+
+
+class Judged(Record, frozen=True):
+    """`margins` has those of each state."""
+
+    draft: Draft
+    margins: list[Margins]
+    solves: int = 0
+
+    @property
+    def rank(self) -> tuple[bool, float]:
+        """The best is the greatest."""
+        worst_db = min(min(each.band_margins_db, default=-np.inf) for each in self.margins)
+        return all(each.is_met for each in self.margins), worst_db
+
+
+def explore(proposer: Proposer, parent: Draft | None, floor: float) -> Trial:
+    """A fresh draft, or a child of the parent. Tuning ends once it can't hope for the `floor`."""
+    brief = proposer.brief
+    cases = tuple(Case(*pair) for pair in product(brief.first_plane, brief.aligned_corners))
+    model = Model(brief, cases, _STEP, requirements=brief.widened)
+    with suppress(EesgenError), numerics():
+        draft = proposer.child(model, parent) if parent else proposer.fresh()
+        if draft is None:
+            return Trial(None)
+        score = float(model.scores([draft])[0])
+        for _ in range(_TUNINGS):
+            before, (draft, score) = score, _improved(proposer, model, draft, _REACH)
+            if score - before < max(2 * _LITTLE, floor - score) or score > _AMPLE:
+                break
+        return Trial(draft, score)
+    return Trial(None)
+
+
+def correct(proposer: Proposer, draft: Draft, floor: float) -> Trial:
+    """The draft as it does best by the solver, at the worst of its angles and tolerances.
+
+    It is mended in one plane first, and in all only if it then reaches the `floor`.
+    """
+    brief, solves = proposer.brief, 0
+    with suppress(EesgenError), numerics():
+        draft = rounded(brief, draft)
+        for angles in dict.fromkeys([brief.first_plane, brief.extremes]):
+            found = _mapped(proposer, solved(brief, draft, angles), floor)
+            draft, solves = found.draft, solves + found.solves
+            if found.score < floor:
+                break
+        return Trial(draft, found.score, solves)
+    return Trial(draft, HOPELESS, solves + 1)
+
+
+def verdict(proposer: Proposer, draft: Draft) -> Judged:
+    """After a near miss, it is tuned for what the verdict found, and judged once more."""
+    brief = proposer.brief
+    first = _judged(brief, draft)
+    if first.rank[0] or not all(each.band_margins_db and not each.faults for each in first.margins):
+        return first
+    weights = list(map(weight, brief.spec.requirements))
+    margins = np.min([each.band_margins_db for each in first.margins], axis=0) * weights
+    if margins.min() < -2 * _AMPLE:
+        return first
+    with suppress(EesgenError), numerics():
+        start = solved(brief, draft, brief.extremes)
+        model = replace(start.model, penalties=(start.margins - margins).tolist())
+        found = _mapped(proposer, replace(start, model=model, margins=margins.tolist()), 0.0)
+        second = _judged(brief, found.draft) if found.score >= 0 else first
+        return max(first, second, key=lambda each: each.rank).replace(solves=found.solves)
+    return first
+
+
+def _judged(brief: Brief, draft: Draft) -> Judged:
+    designs, setup = brief.designs_of(draft), brief.setup_of(draft)
+    if len(designs) > 1:
+        return Judged(draft, judge_set(designs, setup, brief.criteria))
+    return Judged(draft, [judge(designs[0], setup, brief.criteria)])
+
+
+def _mapped(proposer: Proposer, best: Solved, floor: float) -> Solved:
+    """Space mapping: tune the corrected circuit, solve, and keep the step if the solver agrees."""
+    brief, reach, solves = proposer.brief, _CORRECTED_REACH, best.solves
+    angles = tuple(dict.fromkeys(best.model.gauge.incidences))
+    for _ in range(_CORRECTIONS):
+        start = float(best.model.scores([best.draft])[0])
+        is_spiked = best.score < min(start, 0) - 2 * _AMPLE
+        if is_spiked or best.score > _AMPLE:
+            break
+        step, hoped = _improved(proposer, best.model, best.draft, reach)
+        gain = hoped - start
+        if gain < _LITTLE / 2 or best.score + 2 * gain < floor:
+            break
+        found = solved(brief, rounded(brief, step), angles, best.model.penalties)
+        solves += found.solves
+        if found.score < best.score + gain / 2:
+            reach /= 2.5
+        best = max(best, found, key=lambda each: each.score)
+    return replace(best, solves=solves)
+
+
+def _improved(proposer: Proposer, model: Model, draft: Draft, reach: float) -> tuple[Draft, float]:
+    """Tuned. Even pixels can't be, so they are flipped for as long as that gains."""
+    draft, score = tuned(model, draft, reach, 10)
+    for _ in range(0 if proposer.brief.stretch else int(4 * reach + 0.7)):
+        flipped, flipped_score = proposer.flipped(model, draft)
+        if flipped_score < score + _LITTLE / 4:
+            break
+        draft, score = flipped, flipped_score
+    return draft, score
