@@ -52,7 +52,7 @@ ARGUMENT_OF_KIND = {"stop": "stopbands", "pass": "passbands"}
 
 
 def goal_of(name):
-    return DesignRequest(**arguments_of(name), size=SIZE).goal(None)
+    return DesignRequest(**arguments_of(name), size=SIZE).brief(None).as_goal()
 
 
 def arguments_of(name):

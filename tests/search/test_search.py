@@ -27,7 +27,7 @@ IDEAL = {"process": "ideal", "max_theta": 0}
 
 def filter_goal(**options):
     bands = {"stopbands": "27.5-28.5GHz:20dB", "passbands": "37-40GHz:1.5dB"}
-    return DesignRequest(**bands, substrate="RO4003C:0.203mm", **options).goal(None)
+    return DesignRequest(**bands, substrate="RO4003C:0.203mm", **options).brief(None).as_goal()
 
 
 def in_this_process(calls):
@@ -117,7 +117,7 @@ def test_a_simpler_cell_has_fewer_corners():
 def test_an_island_that_does_nothing_is_removed_and_one_that_works_is_kept():
     def simplest(band, known):
         request = DesignRequest(stopbands=band, substrate="FR4:0.2mm", period=4.5e-3, **IDEAL)
-        goal = request.goal(None)
+        goal = request.brief(None).as_goal()
         trial = attempt(goal, Candidate(RING_AND_DOT, 4.5e-3, Source.LIST))
         return simplified(goal, trial, known).code
 
