@@ -229,8 +229,11 @@ class Job:
         notes += [f"Give `{key}` again: it came from Python, not a file." for key in in_memory]
         if "known" in self.request.declared() and os.environ.get("EESGEN_KNOWN"):
             notes.append("The designs in $EESGEN_KNOWN were skipped too.")
+        plain = {
+            key: v[0] if isinstance(v, list) and len(v) == 1 else v for key, v in options.items()
+        }
         # A file's name may hold bytes that are no text.
-        table = tomli_w.dumps(options).encode(errors="replace").decode()
+        table = tomli_w.dumps(plain).encode(errors="replace").decode()
         return "".join(f"# {note}\n" for note in notes) + table
 
     def command_line(self) -> str:

@@ -188,7 +188,7 @@ def test_spelling_out_the_defaults_changes_nothing(given, stored):
 def test_a_code_too_long_for_a_files_name_is_kept():
     code = "31n:0x" + "1" * 260
     text = Job("check", request_of(f'designs = "{code}"', CheckRequest)).toml(Path())
-    assert tomllib.loads(text)["designs"] == [code]
+    assert tomllib.loads(text)["designs"] == code
 
 
 def test_what_was_in_memory_is_named():
