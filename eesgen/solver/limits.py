@@ -347,7 +347,8 @@ def _demand(sizes: _Sizes, setup: Setup) -> Demand:
     # A mirror plane along the wave gives two sectors, whose factors and bases are both kept.
     is_one_enough = sizes.is_square & (incidence.theta_deg == 0)
     sectors = np.where((area < 1) & ~is_one_enough, 2, 1) * spans
-    entry_bytes = 4 if sizes.is_even and sizes.rooftops.shape[1] == sheets else 8
+    is_grown = min(sheet.etch_m for sheet in stack.sheets) < 0 and not two_levels.all()
+    entry_bytes = 4 if sizes.is_even and sizes.rooftops.shape[1] == sheets and not is_grown else 8
     factors = sectors[:, None] * entry_bytes * block * unknowns * factored**2
     basis = sectors * (48 * real_or_complex * orders * on_a_sheet + 32 * terms * vectors**2)
     # So many kernels stand on each order of a sheet, where sheets are close.

@@ -171,12 +171,16 @@ class _Unlit:
         ]
         step_m = min(*steps_m, *map(min, self.green.steps_m))
         # Between very close sheets, opposite currents have next to no impedance.
-        self._is_single = min(gaps_m(stack), default=step_m) > step_m / 4 and (
+        is_single = min(gaps_m(stack), default=step_m) > step_m / 4 and (
             mesh.is_even or top_k0 * step_m > _LEAST_KAPPA_STEP
         )
-        least = _LEAST_KAPPA_STEP if self._is_single else _LEAST_KAPPA_STEP_DOUBLE
+        least = _LEAST_KAPPA_STEP if is_single else _LEAST_KAPPA_STEP_DOUBLE
         share = np.clip(math.sqrt(low_k0 / top_k0), *_KAPPA_SHARES)
         self.kappa = max(share * top_k0, least / step_m)
+        # An etch that grows the metal lowers the impedance of the shortest loops (eq. 16).
+        growth = math.exp(2 * min(x.etch + y.etch for x, y in mesh.rulings))
+        is_single &= self.kappa * step_m * growth > _LEAST_KAPPA_STEP / 2
+        self._dtype = np.float32 if is_single else np.float64
         self._positive = PositiveKernels(self.green, self.kappa, step_m)
         self._fillers: dict[tuple[range, Sector], dict[tuple[int, int], MatrixFiller]] = {}
         self._transfers: dict[tuple[range, Sector, int], Transfer] = {}
@@ -217,9 +221,8 @@ class _Unlit:
     def factor(self, group: range, block: Sector, masks: bytes) -> Values:
         fillers, is_even = self._fillers.get((group, block)), self.green.mesh.is_even
         if fillers is None:
-            dtype = np.float32 if self._is_single else np.float64
             fillers = {
-                pair: MatrixFiller(block.along_x, block.along_y, kernel.astype(dtype), is_even)
+                pair: MatrixFiller(block.along_x, block.along_y, kernel.astype(self._dtype), is_even)
                 for pair, kernel in self._positive.of(group, block.orders).items()
             }
             # An uneven mesh serves one design.

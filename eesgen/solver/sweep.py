@@ -52,6 +52,8 @@ def _converge(basis: Basis, watched: Samples, weights: Reals) -> None:
             raise Unmet("The sweep did not converge. Simulate a narrower band or a smaller angle.")
         solved = basis.projection.solve(watched.take(open_ones))
         estimates = solved.residuals * weights[open_ones]
+        if least_norm and estimates.max() < threshold:
+            return
         worst = np.argsort(-estimates)[:_RESIDUALS_AT_ONCE]
         chosen = open_ones[worst]
         waves = None if watched.waves is None else watched.waves[chosen]
