@@ -60,10 +60,13 @@ def _converge(basis: Basis, watched: Samples, weights: Reals) -> None:
         residuals = basis.whitened_residuals(solved.currents[worst], kernels.take(chosen), waves)
         for each in residuals:
             each *= weights[chosen, None, None]
+        vectors = len(basis)
         basis.enrich([each.reshape(np.prod(each.shape[:2]), -1) for each in residuals], least_norm)
         estimates[worst] = np.sqrt(sum(np.vecdot(r, r).real.sum(axis=1) for r in residuals))
         open_ones = open_ones[estimates > threshold]
-        least_norm = threshold / 2
+        # A residual may be spread so thinly that none of its directions is strong enough.
+        is_stuck = len(basis) == vectors and estimates[worst].max() > threshold
+        least_norm = 0.0 if is_stuck else threshold / 2
 
 
 def _solve(basis: Basis, samples: Samples, weights: Reals) -> tuple[Values, Reals]:
