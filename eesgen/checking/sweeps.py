@@ -13,6 +13,7 @@ from eesgen.cells.raster import Design
 from eesgen.records.setup import Setup
 from eesgen.records.spec import Reals, Requirement, View, Waves
 from eesgen.solver.lobes import lobe_waves
+from eesgen.solver.nearby import solve_nearby
 from eesgen.solver.onsets import first_lobe_hz
 from eesgen.solver.solve import solve_designs
 from eesgen.solver.symmetry import symmetry_of
@@ -24,8 +25,7 @@ _STEP, _MOST_POINTS = 2e-3, 250
 # How far beyond a band resonances are watched.
 _WATCHED = 0.08
 _ROUNDING_DB = 1e-3
-# Factors on the sweep's tolerance.
-_MOST_SLACK, _ROUGHER = 3, 2.5
+_MOST_SLACK = 3
 
 
 @dataclass(frozen=True, order=True)
@@ -124,10 +124,13 @@ def sweep_of(design: Design, setup: Setup, requirements: Sequence[Requirement] =
     return Sweep(all_s[: len(setup.sweep_hz)], all_hz[order], all_s[order], View.of(setup))
 
 
-def rough_s(design: Design, setup: Setup, requirements: Sequence[Requirement]) -> Waves:
-    """At the setup's frequencies alone, and only closely enough to tell which way S moves."""
-    response = solve_designs([design], setup, slack=_ROUGHER * _slack(setup, requirements))
-    return with_lobes(response.s[0], design, setup, requirements)
+def nearby_s(
+    design: Design, setups: Sequence[Setup], requirements: Sequence[Requirement]
+) -> list[Waves]:
+    """In the first setup, and to first order in the others, whose stacks differ a little."""
+    stacks, slack = [each.stack for each in setups[1:]], _slack(setups[0], requirements)
+    found = zip(solve_nearby(design, setups[0], stacks, slack), setups, strict=True)
+    return [with_lobes(s, design, setup, requirements) for s, setup in found]
 
 
 def _slack(setup: Setup, requirements: Sequence[Requirement]) -> float:

@@ -26,7 +26,7 @@ from eesgen.checking.sweeps import (
     as_set,
     band_points_hz,
     distance,
-    rough_s,
+    nearby_s,
     round_period,
     set_sweep,
     sweep_of,
@@ -189,7 +189,9 @@ class _Examination:
             at = worst if worst.theta_deg > _LIKE_NORMAL_DEG else self._first
             modelled.setdefault(at, []).append(requirement)
         for at, requirements in modelled.items():
-            model = self._first_model if at == self._first else self._rough_model(at, requirements)
+            model = (
+                self._first_model if at == self._first else self._oblique_model(at, requirements)
+            )
             for requirement in requirements:
                 for shares in _worst_corners(model.within(requirement)):
                     for incidence in (self._first, *angles[requirement]):
@@ -265,13 +267,12 @@ class _Examination:
         sweeps = [self._solve(case) for case in self._one_at_a_time(self._first)]
         return _LinearModel(self._setup.sweep_hz, np.array([each.s for each in sweeps]), sweeps[0])
 
-    def _rough_model(self, at: Incidence, requirements: list[Requirement]) -> _LinearModel:
+    def _oblique_model(self, at: Incidence, requirements: list[Requirement]) -> _LinearModel:
         """Within their bands. It only names corners, and sets no margin."""
-        points_hz, cases, s = band_points_hz(requirements), self._one_at_a_time(at), []
-        for case in cases:
-            setup = self._solves.setup_of(case).stating(frequency_hz=points_hz)
-            states = [rough_s(design, setup, requirements) for design in self._designs]
-            s.append(as_set(states) if len(states) > 1 else states[0])
+        points_hz, cases = band_points_hz(requirements), self._one_at_a_time(at)
+        setups = [self._solves.setup_of(case).stating(frequency_hz=points_hz) for case in cases]
+        by_state = [nearby_s(design, setups, requirements) for design in self._designs]
+        s = list(map(as_set, zip(*by_state, strict=True))) if len(by_state) > 1 else by_state[0]
         return _LinearModel(points_hz, np.array(s), self._solve(cases[0]))
 
     def _grouped_corners(self) -> Iterator[tuple[float, ...]]:

@@ -99,13 +99,10 @@ class _Group:
     """The vectors on one group of sheets, after the probes' parts on it. Currents are kept as their
     spectra, where Z(f) is a product order by order."""
 
-    def __init__(
-        self, whole: Unknowns, sheets: range, preconditioner: Preconditioner, terms: GroupTerms
-    ) -> None:
+    def __init__(self, whole: Unknowns, sheets: range, preconditioner: Preconditioner) -> None:
         self.unknowns = Unknowns(whole.sheets[sheets.start : sheets.stop], whole.diagonal)
-        self.sheets = slice(sheets.start, sheets.stop)
+        self.sheets, self.preconditioner = sheets, preconditioner
         self.orders = slice(whole.orders[sheets[0]].start, whole.orders[sheets[-1]].stop)
-        self.preconditioner, self.terms = preconditioner, terms
         self.tests = np.zeros(0, np.intp)
         """Where its spectra are among the tests of the projection."""
         self._store: Values = np.zeros(0)
@@ -114,8 +111,7 @@ class _Group:
     def spectra(self) -> Values:
         return self._store[: len(self.tests)]
 
-    def append(self, currents: Values, first_test: int) -> Values:
-        """Returns their spectra."""
+    def append(self, currents: Values, first_test: int) -> None:
         new, old = self.unknowns.to_spectra(currents), self.spectra
         self.tests = np.append(self.tests, first_test + np.arange(len(new)))
         if len(self.tests) > len(self._store):
@@ -123,7 +119,6 @@ class _Group:
             self._store = np.empty((capacity, *new.shape[1:]), new.dtype)
             self._store[: len(old)].reshape(old.shape)[:] = old
         self.spectra[len(old) :] = new
-        return new
 
     def leading(self, whitened: Values, least_norm: float) -> Values:
         """The leading directions among these rows."""
@@ -146,17 +141,13 @@ class Basis:
     ) -> None:
         """There is a preconditioner for each group of sheets."""
         self.unknowns, self.kernel, self.drives = unknowns, kernel, unknowns.drives
-        terms = kernel.terms_by_group([sheets for sheets, _ in preconditioners])
-        self._groups = [
-            _Group(unknowns, *each, own) for each, own in zip(preconditioners, terms, strict=True)
-        ]
+        self._groups = [_Group(unknowns, *each) for each in preconditioners]
+        self._terms = kernel.terms_by_group([group.sheets for group in self._groups])
         widths = consecutive([each.width for _, each in preconditioners])
         noise = _noise(1 << widths[-1].stop.bit_length())
-        near = sum(
-            self._near_amplitudes(g, g.append(g.preconditioner.to_currents(noise[:, width]), 0))
-            for g, width in zip(self._groups, widths, strict=True)
-        )
-        assert isinstance(near, np.ndarray)
+        for group, width in zip(self._groups, widths, strict=True):
+            group.append(group.preconditioner.to_currents(noise[:, width]), 0)
+        near = self._near_amplitudes(kernel, _PROBES)
         no_terms = np.empty((_PROBES, 0, len(kernel.terms.own)), near.dtype)
         self.projection = Projection(no_terms, near, self.drives)
 
@@ -173,22 +164,27 @@ class Basis:
     def enrich(self, whitened: Sequence[Values], least_norm: float) -> None:
         """Add the leading directions among each group's whitened residuals, which are rows."""
         old_tests, old, count = self.projection.terms.shape
-        tests, near, added = old_tests, [self.projection.near], []
+        tests, starts = old_tests, [len(group.tests) for group in self._groups]
         for group, rows in zip(self._groups, whitened, strict=True):
             if len(directions := group.leading(rows, least_norm)):
-                new = group.append(group.preconditioner.solve(directions), tests)
-                near.append(self._near_amplitudes(group, new))
-                added.append((group, new, tests - _PROBES))
-                tests += len(new)
-        if not added:
+                group.append(group.preconditioner.solve(directions), tests)
+                tests += len(directions)
+        if tests == old_tests:
             return
         terms = np.zeros((tests, tests - _PROBES, count), self.projection.terms.dtype)
         terms[:old_tests, :old] = self.projection.terms
-        for group, new, first in added:
-            self._project(group, new.conj(), terms[:, first : first + len(new)])
+        self._project(self._terms, starts, terms)
         # Each term is Hermitian, so the new rows mirror the new columns.
         terms[old_tests:, :old] = terms[_PROBES:old_tests, old:].swapaxes(0, 1).conj()
-        self.projection = Projection(terms, np.hstack(near), self.drives)
+        self.projection = Projection(terms, self._near_amplitudes(self.kernel, tests), self.drives)
+
+    def projection_of(self, kernel: BandKernel) -> Projection:
+        """Of another kernel on the same orders."""
+        tests, vectors, _ = self.projection.terms.shape
+        terms = np.zeros((tests, vectors, len(kernel.terms.own)), self.projection.terms.dtype)
+        by_group = kernel.terms_by_group([group.sheets for group in self._groups])
+        self._project(by_group, [_PROBES] * len(self._groups), terms)
+        return Projection(terms, self._near_amplitudes(kernel, tests), self.drives)
 
     def spectra(self, currents: Values) -> Values:
         """(..., vector) -> (..., component, order)."""
@@ -229,31 +225,37 @@ class Basis:
         rows = fields.reshape(-1, *fields.shape[2:])
         return [g.whitened(rows).reshape(*fields.shape[:2], -1) for g in self._groups]
 
-    def _project(self, group: _Group, conjugates: Values, columns: Values) -> None:
-        """Fills (test, vector, term) for the vectors of one group, given as their conjugates."""
+    def _project(self, by_group: list[GroupTerms], starts: list[int], terms: Values) -> None:
+        """Fills the columns of (test, vector, term) for each group's spectra from its start on."""
+        for group, (inner, outer), first in zip(self._groups, by_group, starts, strict=True):
+            step = max(_FIELD_ELEMENTS_AT_ONCE // (terms.shape[2] * group.spectra[0].size), 1)
+            for start in range(first, len(group.tests), step):
+                conjugates = group.spectra[start : start + step].conj()
+                columns = group.tests[start : start + step] - _PROBES
+                terms[group.tests[:, None], columns] = _tested(
+                    group.spectra, inner.times(conjugates)
+                )
+                for number, link in outer:
+                    other = self._groups[number]
+                    terms[other.tests[:, None], columns] += _tested(
+                        other.spectra[..., link.first], link.times(conjugates)
+                    )
 
-        def tested(spectra: Values, fields: Values) -> Values:
-            flat = spectra.reshape(len(spectra), -1)
-            products = flat @ fields.reshape(-1, flat.shape[1]).T
-            return np.asarray(products.conj().reshape(len(spectra), *fields.shape[:2]))
+    def _near_amplitudes(self, kernel: BandKernel, tests: int) -> Values:
+        """(near order · sheet · 2, test)."""
+        amplitudes = np.zeros((*kernel.near_places.shape, 2, tests), self._groups[0].spectra.dtype)
+        for group in self._groups:
+            sheets = slice(group.sheets.start, group.sheets.stop)
+            own = group.spectra[:, :, kernel.near_places[:, sheets] - group.orders.start]
+            amplitudes[:, sheets, :, group.tests] = own.transpose(2, 3, 1, 0)
+        return amplitudes.reshape(-1, tests)
 
-        step = max(_FIELD_ELEMENTS_AT_ONCE // (columns.shape[2] * conjugates[0].size), 1)
-        for start in range(0, len(conjugates), step):
-            part = slice(start, start + step)
-            fields = group.terms.inner.times(conjugates[part])
-            columns[group.tests, part] += tested(group.spectra, fields)
-            for number, link in group.terms.outer:
-                other = self._groups[number]
-                fields = link.times(conjugates[part])
-                columns[other.tests, part] += tested(other.spectra[..., link.first], fields)
 
-    def _near_amplitudes(self, group: _Group, spectra: Values) -> Values:
-        """(near order · sheet · 2, vector)."""
-        places = self.kernel.near_places
-        amplitudes = np.zeros((len(spectra), *places.shape, 2), spectra.dtype)
-        own = spectra[:, :, places[:, group.sheets] - group.orders.start]
-        amplitudes[:, :, group.sheets] = own.transpose(0, 2, 3, 1)
-        return amplitudes.reshape(len(spectra), -1).T
+def _tested(spectra: Values, conjugate_fields: Values) -> Values:
+    """(test, ...) and (vector, term, ...) -> (test, vector, term)."""
+    flat = spectra.reshape(len(spectra), -1)
+    products = flat @ conjugate_fields.reshape(-1, flat.shape[1]).T
+    return np.asarray(products.conj().reshape(len(spectra), *conjugate_fields.shape[:2]))
 
 
 def _times(matrix: Values, columns: Values) -> Values:

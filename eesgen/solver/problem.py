@@ -64,12 +64,12 @@ class Problem:
         self.green = self.unlit.green.lit(setup.incidence.tilt)
         self.ports = Ports(setup, self.green, self.k0)
         self._kernels: dict[tuple[bytes, bool], BandKernel] = {}
-        self._grids = _grids(setup, mesh)
+        self.grids = _grids(setup, mesh)
 
     def sectors(self, mirrors: tuple[bool, ...]) -> list[tuple[Sector, ...]]:
         """For each symmetry of current that the wave drives, the sector of each sheet."""
         tilt = tuple(map(bool, self.green.tilt))
-        by_sheet = (split_by_symmetry(grid, mirrors, tilt) for grid in self._grids)
+        by_sheet = (split_by_symmetry(grid, mirrors, tilt) for grid in self.grids)
         return list(zip(*by_sheet, strict=True))
 
     def weights(self, ports: Ports) -> Reals:
@@ -97,7 +97,8 @@ class Solution:
     def __init__(
         self, problem: Problem, design: Meshed, both_ways: bool = False, slack: float = 1.0
     ) -> None:
-        self.problem, self.fills, self._slack = problem, design.fills, slack
+        self.problem, self.fills = problem, design.fills
+        self._design, self._slack = design, slack
         k0, supports = problem.k0, design.supports
         tilt_x, tilt_y = problem.green.tilt
         has_diagonal = design.is_square and not both_ways and math.isclose(tilt_x, tilt_y)
@@ -116,24 +117,34 @@ class Solution:
                 for diagonal in (EVEN, ODD) if is_halved else (NO_MIRROR,):
                     shared = Unknowns(sheets, diagonal), kernel, preconditioners
                     self.bases.append([Basis(*shared) for _ in self._part_starts])
-        self.admittance = self._admittance(problem.ports)
+        self.admittance = self._admittance(problem, problem.ports)
         self.s = problem.ports.scattering(self.admittance, self.fills)
         """(frequency, 4, 4)."""
 
     def s_between(self, frequency_hz: Reals) -> Values:
         """S at further rising frequencies within the band, to the same tolerance."""
         ports = Ports(self.problem.setup, self.problem.green, wavenumber(frequency_hz))
-        return ports.scattering(self._admittance(ports), self.fills)
+        return ports.scattering(self._admittance(self.problem, ports), self.fills)
+
+    def s_nearby(self, problem: Problem, design: Meshed) -> Values:
+        """S of the same design in a problem with a slightly different stack, to first order."""
+        is_same_metal = all(map(np.array_equal, design.metal, self._design.metal))
+        if not is_same_metal or problem.grids != self.problem.grids:
+            return Solution(problem, design, slack=self._slack).s
+        return problem.ports.scattering(self._admittance(problem, problem.ports), self.fills)
 
     def part_of(self, k0: Reals) -> Values:
         return np.searchsorted(self._part_starts[1:], k0, side="right")
 
-    def _admittance(self, ports: Ports) -> Values:
+    def _admittance(self, problem: Problem, ports: Ports) -> Values:
+        """The bases grow only in their own problem."""
         admittance = np.zeros((len(ports.k0), *(2 * len(self.fills),) * 2), complex)
-        is_new = ports is self.problem.ports
+        is_new = ports is problem.ports
         weights, part_of = self.problem.weights(ports) / self._slack, self.part_of(ports.k0)
         for bases in self.bases:
-            kernel, drives, diagonal = bases[0].kernel, bases[0].drives, bases[0].unknowns.diagonal
+            unknowns = bases[0].unknowns
+            drives, diagonal = unknowns.drives, unknowns.diagonal
+            kernel = problem.kernel(tuple(each.sector for each in unknowns.sheets), bool(diagonal))
             samples = kernel.samples if is_new else kernel.sample(ports.k0)
             if len(self.fills) > 1:
                 samples = samples._replace(waves=ports.waves(drives, diagonal))
@@ -141,8 +152,13 @@ class Solution:
             # Along a diagonal, the weights and a drive along x each hold 1/√2 of the wave.
             own = weights * (2 if diagonal else 1)
             for part, basis in enumerate(bases):
-                if len(inside := np.flatnonzero(part_of == part)):
-                    found[inside] = sweep(basis, samples.take(inside), own[inside], is_new)
+                if not len(inside := np.flatnonzero(part_of == part)):
+                    continue
+                these = samples.take(inside)
+                if problem is self.problem:
+                    found[inside] = sweep(basis, these, own[inside], is_new)
+                else:
+                    found[inside] = basis.projection_of(kernel).solve(these).admittance
             if diagonal:
                 admittance += np.kron(found, [[1, diagonal], [diagonal, 1]])
             else:
@@ -222,7 +238,9 @@ class _Unlit:
         fillers, is_even = self._fillers.get((group, block)), self.green.mesh.is_even
         if fillers is None:
             fillers = {
-                pair: MatrixFiller(block.along_x, block.along_y, kernel.astype(self._dtype), is_even)
+                pair: MatrixFiller(
+                    block.along_x, block.along_y, kernel.astype(self._dtype), is_even
+                )
                 for pair, kernel in self._positive.of(group, block.orders).items()
             }
             # An uneven mesh serves one design.

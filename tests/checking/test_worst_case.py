@@ -28,6 +28,11 @@ def margins_if(monkeypatch, requirement, s21, tolerances=None, max_theta=0, fine
             return Response(setup.sweep_hz, s * fine_factor, s)
         return Response(setup.sweep_hz, s, **none)
 
+    def nearby(design, setup, stacks, slack):
+        setups = [setup, *(setup.stating(stack=each) for each in stacks)]
+        return np.concatenate([made_up([design], each).s for each in setups])
+
+    monkeypatch.setattr(sweeps, "solve_nearby", nearby)
     monkeypatch.setattr(sweeps, "solve_designs", made_up)
     monkeypatch.setattr(worst_case, "solve_designs", made_up)
     criteria = Criteria(
@@ -144,3 +149,15 @@ def test_a_pass_band_meets_the_corner_in_which_all_shifts_add_up(monkeypatch):
         == -margins.worst_cases[0].deviations["thickness of layer 1"]
     )
     assert margins.band_margins_db[0] == pytest.approx(1 - 10 * np.log10(1 + 0.31**2), abs=0.01)
+
+
+def test_the_corners_off_the_normal_follow_what_the_tolerances_do_there(monkeypatch):
+    def s21(hz, setup):
+        (layer,), theta = setup.stack.layers, setup.incidence.theta_deg
+        denser, thicker = layer.permittivity / 3 - 1, layer.thickness_m / 1e-3 - 1
+        # The thickness harms one way at the normal, and the other way at 40 degrees.
+        return 0.01 + theta / 1000 + 0.1 * denser + 0.02 * thicker * (1 - theta / 10)
+
+    band = Requirement("stop", 27e9, 29e9, 20)
+    found = margins_if(monkeypatch, band, s21, Tolerances(2, 10), max_theta=40)
+    assert found.band_margins_db == pytest.approx([-20 * np.log10(0.058) - 20], abs=1e-4)
