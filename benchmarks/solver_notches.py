@@ -16,6 +16,7 @@ import numpy as np
 from scipy.signal import find_peaks
 from solver_cases import random_geometry
 
+from eesgen.cells.raster import Raster
 from eesgen.errors import BadInput
 from eesgen.records.setup import Setup
 from eesgen.records.stack import (
@@ -27,7 +28,7 @@ from eesgen.records.stack import (
     Sheet,
     Stack,
 )
-from eesgen.solver.limits import sheet_faults
+from eesgen.solver.limits import design_faults
 from eesgen.solver.raster import etched, subdivided
 from eesgen.solver.solve import solve, solve_setup
 
@@ -103,7 +104,8 @@ def etch():
             geometry = random_geometry(size, 100 + count)[100:].view(bool)
             etch_m = sign * REFERENCE_PERIOD_M / (4 * size * finer)
             ours = stack.with_sheet(Sheet(etch_m=etch_m))
-            assert not any(sheet_faults(geometry, Setup(ours, REFERENCE_PERIOD_M, BAND_HZ)))
+            designs = [(Raster(metal),) for metal in geometry]
+            assert not any(design_faults(designs, Setup(ours, REFERENCE_PERIOD_M, BAND_HZ)))
             eroded = curves(etched(subdivided(geometry, finer), sign), stack)
             report(f"{size}×{size}, {ours}", curves(geometry, ours), eroded)
 

@@ -14,6 +14,7 @@ from solver_cases import BAND_HZ, SEED, WINDOW, random_geometry, reference_s
 from threadpoolctl import threadpool_limits
 
 from eesgen.cells.geometry import resolve_corners
+from eesgen.cells.raster import Raster
 from eesgen.records.setup import Setup
 from eesgen.records.stack import (
     NORMAL,
@@ -26,7 +27,7 @@ from eesgen.records.stack import (
     Stack,
 )
 from eesgen.solver.layers import sheet_impedances
-from eesgen.solver.limits import estimate_demand
+from eesgen.solver.limits import demand_of
 from eesgen.solver.meshing import mesh_pixels
 from eesgen.solver.preconditioner import MatrixFiller
 from eesgen.solver.problem import Problem
@@ -56,7 +57,9 @@ def time_once(name, pattern):
     tracemalloc.start()
     geometry = resolve_corners(pattern[None])
     seconds, _ = cpu_seconds(reference_s, geometry)
-    demand = estimate_demand(geometry, Setup(REFERENCE_STACK, REFERENCE_PERIOD_M, BAND_HZ))
+    demand = demand_of(
+        [(Raster(geometry[0]),)], Setup(REFERENCE_STACK, REFERENCE_PERIOD_M, BAND_HZ)
+    )
     print(
         f"{name}: {seconds:.1f} s, {tracemalloc.get_traced_memory()[1] / 1e9:.2f} GB "
         f"(estimated before: {demand.bytes / 1e9:.2f})"

@@ -124,7 +124,7 @@ def design_faults(designs: Sequence[Design], setup: Setup) -> list[str | None]:
     the cure. A setting that no design could be solved with is refused."""
     check_band(setup)
     if (geometry := plain_geometry(designs, setup)) is not None:
-        return sheet_faults(geometry, setup)
+        return _plain_faults(geometry, setup)
     _check_metal(setup)
 
     def first_fault(design: Design) -> str | None:
@@ -136,7 +136,7 @@ def design_faults(designs: Sequence[Design], setup: Setup) -> list[str | None]:
     return list(map(first_fault, designs))
 
 
-def sheet_faults(geometry: Values, setup: Setup) -> list[str | None]:
+def _plain_faults(geometry: Values, setup: Setup) -> list[str | None]:
     """As `design_faults`, for one even sheet (design, row, column)."""
     _check_metal(setup)
     return _even_faults(np.asarray(geometry, bool), setup.stack.sheet, setup)
@@ -244,7 +244,7 @@ def _check_metal(setup: Setup) -> None:
 def demand_of(designs: Sequence[Design], setup: Setup) -> Demand:
     """For the hardest of these designs at `setup.incidence`. Refuses what is past the limits."""
     if (geometry := plain_geometry(designs, setup)) is not None:
-        return estimate_demand(geometry, setup)
+        return _plain_demand(geometry, setup)
     check_band(setup)
     _check_metal(setup)
     refinement = finest_refinement(setup)
@@ -257,7 +257,7 @@ def demand_on_meshes(designs: Iterable[Meshed], setup: Setup) -> Demand:
     return _hardest([_demand(_sizes(design, setup), setup) for design in designs])
 
 
-def estimate_demand(geometry: Values, setup: Setup) -> Demand:
+def _plain_demand(geometry: Values, setup: Setup) -> Demand:
     """As `demand_of`, for one even sheet (design, row, column) as it lies."""
     check_band(setup)
     metal = np.asarray(geometry, bool)
@@ -277,6 +277,13 @@ def estimate_demand(geometry: Values, setup: Setup) -> Demand:
         )
 
     return _hardest([_demand(sizes(split), setup) for split in set(splits.tolist())])
+
+
+def check_plain(geometry: Mask, setup: Setup) -> None:
+    """Refuse one even sheet (design, row, column) as it lies, if any of these can't be solved."""
+    check_demand(_plain_demand(geometry, setup))
+    for fault in filter(None, _plain_faults(geometry, setup)):
+        raise BadInput(fault)
 
 
 def check_demand(demand: Demand) -> None:

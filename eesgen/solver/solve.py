@@ -20,11 +20,10 @@ from eesgen.solver.arrays import Mask, Reals, Values
 from eesgen.solver.kernel import spans_of
 from eesgen.solver.limits import (
     check_demand,
+    check_plain,
     demand_on_meshes,
     design_faults,
-    estimate_demand,
     plain_geometry,
-    sheet_faults,
 )
 from eesgen.solver.mesh import Mesh, Meshed
 from eesgen.solver.meshing import (
@@ -148,10 +147,7 @@ def checked_geometry(geometry: ArrayLike, setup: Setup) -> Mask:
         raise BadInput(f"The geometry must be (designs, even side, even side), not {metal.shape}.")
     if not setup.stack.is_single or setup.period_y_m:
         raise BadInput("An array is one sheet on a square lattice. Solve others as designs.")
-    check_demand(estimate_demand(metal, setup))
-    for fault in sheet_faults(metal, setup):
-        if fault:
-            raise BadInput(fault)
+    check_plain(metal, setup)
     return metal
 
 

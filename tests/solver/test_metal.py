@@ -11,11 +11,12 @@ import numpy as np
 import pytest
 
 from eesgen.cells.geometry import resolve_corners
+from eesgen.cells.raster import Raster
 from eesgen.cells.space import CellSpace
 from eesgen.errors import BadInput
 from eesgen.records.setup import Setup
 from eesgen.records.stack import REFERENCE_STACK, Incidence, Layer, Metal, Sheet, Stack
-from eesgen.solver.limits import sheet_faults
+from eesgen.solver.limits import design_faults
 from eesgen.solver.raster import etched, subdivided
 from eesgen.solver.solve import solve_setup
 
@@ -155,7 +156,7 @@ def test_etch_narrows_a_resistive_strip_by_ohms_law(s_of, etch_mm):
 
 
 def faults(geometry, stack, period_m=3.6e-3):
-    return sheet_faults(np.array(geometry), Setup(stack, period_m, BAND))
+    return design_faults([(Raster(metal),) for metal in geometry], Setup(stack, period_m, BAND))
 
 
 def test_an_etch_that_closes_a_gap_or_cuts_a_line_is_refused():
