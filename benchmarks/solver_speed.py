@@ -1,6 +1,6 @@
 """The solver's speed at 197 frequencies.
 
-python benchmarks/solver_speed.py sweeps|ratios|corners|dense|large
+python benchmarks/solver_speed.py sweeps|ratios|corners|verdicts|dense|large
 """
 
 import argparse
@@ -15,7 +15,11 @@ from threadpoolctl import threadpool_limits
 
 from eesgen.cells.geometry import resolve_corners
 from eesgen.cells.raster import Raster
+from eesgen.cells.space import CellSpace
+from eesgen.checking.judgement import judge
+from eesgen.records.process import PROCESSES, Manufacture
 from eesgen.records.setup import Setup
+from eesgen.records.spec import Requirement
 from eesgen.records.stack import (
     NORMAL,
     REFERENCE_PERIOD_M,
@@ -26,6 +30,7 @@ from eesgen.records.stack import (
     Sheet,
     Stack,
 )
+from eesgen.records.verdict import Criteria
 from eesgen.solver.layers import sheet_impedances
 from eesgen.solver.limits import demand_of
 from eesgen.solver.meshing import mesh_pixels
@@ -202,6 +207,53 @@ def corners():
             print(f"{accuracy} accuracy, {incidence}: {spent * 1e3:.1f} ms")
 
 
+def square_slot(rim, width):
+    """Both are shares of the period."""
+    metal = np.pad(np.pad(np.ones((1, 1), np.uint8), 1), 1, constant_values=1)
+    lines = np.array([0, rim, rim + width, 1 - width - rim, 1 - rim, 1])
+    return Raster(metal, lines, lines)
+
+
+def stretched_cell(seed):
+    random, space = np.random.default_rng([SEED, seed]), CellSpace.octant(7)
+    (pattern,) = space.decode(random.integers(0, 2**space.bit_count, 1, np.uint64))
+    widths = random.uniform(0.6, 2, 7)
+    lines = np.append(0, np.cumsum(widths + widths[::-1]))
+    return Raster(pattern, lines / lines[-1], lines / lines[-1]).resolved("open")
+
+
+def verdicts():
+    """With the pcb process's copper and tolerances."""
+
+    def criteria(max_theta_deg, *bands):
+        requirements = tuple(Requirement.from_text(*band.split()) for band in bands)
+        return Criteria(requirements, max_theta_deg, (), Manufacture(), PROCESSES["pcb"].tolerances)
+
+    board = ["sheet:copper:18um", "RO4003C:0.203mm"]
+    one, wall = Stack.parse(board), Stack.parse([*board, "foam:6mm"] * 2 + board)
+    notch = criteria(10, "stop 27.5-28.5GHz:20dB", "pass 37-40GHz:1.5dB")
+    radome = criteria(45, "stop 6GHz:20dB", "pass 8.5-11.5GHz:1dB", "stop 15GHz:20dB")
+    slots = square_slot(0.06, 0.06), square_slot(0.05, 0.04), square_slot(0.06, 0.06)
+    cases = {
+        "9×9": (tuple(map(Raster, random_geometry(9, 1))), Setup(one, 5e-3), notch),
+        "19×19": (tuple(map(Raster, random_geometry(19, 1))), Setup(one, 5e-3), notch),
+        "radome of 9×9 cells": (
+            tuple(map(Raster, random_geometry(9, 3))),
+            Setup(wall, 9e-3),
+            radome,
+        ),
+        "radome of square slots": (slots, Setup(wall, 8e-3), radome),
+        "radome of stretched 7×7 cells": (
+            tuple(map(stretched_cell, range(3))),
+            Setup(wall, 9e-3),
+            radome,
+        ),
+    }
+    for name, case in cases.items():
+        seconds, margins = cpu_seconds(judge, *case)
+        print(f"{name}: {seconds:.1f} s, margins {np.round(margins.band_margins_db, 2)} dB")
+
+
 def large():
     pixels = np.random.default_rng(SEED).integers(0, 2, (2, 32, 32), np.uint8)
     time_once("32×32 without symmetry", pixels[0])
@@ -210,7 +262,7 @@ def large():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (sweeps, ratios, corners, dense, large)}
+    parts = {part.__name__: part for part in (sweeps, ratios, corners, verdicts, dense, large)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parts[parser.parse_args().part]()

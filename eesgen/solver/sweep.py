@@ -61,7 +61,9 @@ def _converge(basis: Basis, watched: Samples, weights: Reals) -> None:
         for each in residuals:
             each *= weights[chosen, None, None]
         vectors = len(basis)
-        basis.enrich([each.reshape(np.prod(each.shape[:2]), -1) for each in residuals], least_norm)
+        basis.enrich(
+            [each.reshape(len(each) * each.shape[1], -1) for each in residuals], least_norm
+        )
         estimates[worst] = np.sqrt(sum(np.vecdot(r, r).real.sum(axis=1) for r in residuals))
         open_ones = open_ones[estimates > threshold]
         # A residual may be spread so thinly that none of its directions is strong enough.

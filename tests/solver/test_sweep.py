@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from eesgen.cells.geometry import resolve_corners
-from eesgen.cells.raster import Raster
 from eesgen.cells.space import CellSpace
 from eesgen.errors import BadInput, Unmet
 from eesgen.records.response import FREE_SPACE_OHM
@@ -15,7 +14,7 @@ from eesgen.records.stack import NORMAL, REFERENCE_STACK, Incidence, Layer, Stac
 from eesgen.solver import sweep, two_level
 from eesgen.solver.basis import Basis
 from eesgen.solver.layers import sheet_impedances
-from eesgen.solver.limits import demand_of
+from eesgen.solver.limits import _plain_demand
 from eesgen.solver.meshing import mesh_pixels
 from eesgen.solver.problem import Problem, Solution
 from eesgen.solver.raster import has_coarse_grid
@@ -194,7 +193,7 @@ def test_the_promised_sizes_are_within_the_limits(pixels, mirrored, corners):
         pattern &= pattern[:, ::-1]
         pattern &= pattern[:, :, ::-1]
     geometry = resolve_corners(pattern, corners).view(bool)
-    demand = demand_of([(Raster(geometry[0]),)], Setup(REFERENCE_STACK, 4.5e-3, BAND))
+    demand = _plain_demand(geometry, Setup(REFERENCE_STACK, 4.5e-3, BAND))
     # Mirror planes make two sets of equations, whose factors are both kept.
     assert 4e9 < demand.bytes < (11e9 if mirrored else 8e9)
 
