@@ -26,6 +26,10 @@ MAX_BYTES = 1_000_000
 
 # Before the JSON of a value from Python that no text of the command line gives exactly.
 _EXACT = "json:"
+_RANGE = (
+    "A range or a stock is only for `design`. Give one size; or leave the job out, since a "
+    "designed batch stores its spec, period and stack."
+)
 _SINGLE_QUOTES = "Put a path in single quotes, like 'runs\\old.h5', or write it with /."
 
 
@@ -120,13 +124,21 @@ def _read_options(
             try:
                 options[name] = _read_value(value, name, declared[name], file.parent)
             except BadInput as error:
-                raise BadInput(f"{file}, {written}: {error}") from None
+                cause = _RANGE if _is_for_another(value, name, request_type) else error
+                raise BadInput(f"{file}, {written}: {cause}") from None
             if key == f"no-{_key_of(name, declared[name])}":
                 options[name] = not options[name]
     if is_for_another:
         # Those files are the other command's results.
         return {n: v for n, v in options.items() if n not in ("output", "report", "force")}
     return options
+
+
+def _is_for_another(value: Any, name: str, request_type: type[JobOptions]) -> bool:
+    with suppress(BadInput, KeyError):
+        _read_value(value, name, request_type.passed_over()[name], Path())
+        return True
+    return False
 
 
 def _unknown(file: Path, key: str, keys: Collection[str]) -> BadInput:

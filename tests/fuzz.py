@@ -84,14 +84,20 @@ def quantities(data):
     request.laid_out(None)
 
 
+def designed(request):
+    brief = request.brief(None)
+    request.repeating("design", brief.setup, brief.criteria).toml(Path())
+
+
 def layers(data):
-    Job("design", request_of(DesignRequest, data)).toml(Path())
+    designed(request_of(DesignRequest, data, reflect="28GHz:1dB"))
     str(request_of(simulate.request_type, data, designs="9:0x1").applied_to(Setup()).stack)
 
 
 def specs(data):
     request = request_of(CheckRequest, data, designs="9:0x1")
     request.repeating("check", Setup(), request.criteria(Setup())).toml(Path())
+    designed(request_of(DesignRequest, data, substrate="FR4:1mm", ground=len(data) % 2))
 
 
 def saved(data, name):

@@ -132,6 +132,22 @@ def test_a_slip_is_refused_with_its_cause(line, message, refused):
     assert [file.name for file in Path().iterdir()] == ["job.toml"]
 
 
+def test_ranges_stay_ranges_in_the_stored_job_and_are_not_for_check(refused):
+    text = 'absorb = "9GHz:9dB"\nlayer = ["sheet:20-300ohm", "FR4:1/2mm", "foam:3-8mm", "ground"]\n'
+    request = request_of(text + 'period = "8-14mm"\nstretch = true')
+    brief = request.brief(None)
+    stored = request.settled(brief).repeating("design", brief.setup, brief.criteria).toml(Path())
+    assert tomllib.loads(text).items() <= tomllib.loads(stored).items()
+    assert {"size", "symmetry", "n", "budget", "seed"} <= tomllib.loads(stored).keys()
+    again = request_of(stored).brief(None)
+    assert (again.choices, again.setup, again.criteria) == (
+        brief.choices,
+        brief.setup,
+        brief.criteria,
+    )
+    assert "only for `design`" in refused("check cells.h5 job.toml")
+
+
 def test_the_wrong_files_are_refused(refused):
     saved(PLAIN)
     assert "no file absent.toml" in refused("design absent.toml")
