@@ -53,13 +53,13 @@ def cell_protocol(metadata: Metadata) -> CellProtocol | SolvedProtocol:
     space, names = metadata.space, metadata.classes
     if metadata.scheme == "rule":
         names = names or rule_classes(space)
-        places = _places_among(names, CLASS_NAMES)
+        places = places_among(names, CLASS_NAMES)
         return CellProtocol(metadata, names, lambda codes: places[classify_codes(codes, space)])
     if metadata.scheme != "categories":
         return CellProtocol(metadata, names, None)
 
     def truth(codes: Codes) -> NDArray[np.uint8]:
-        return _places_among(names, CATEGORY_NAMES)[categories_of(codes, space)]
+        return places_among(names, CATEGORY_NAMES)[categories_of(codes, space)]
 
     return (
         CellProtocol(metadata, names, truth)
@@ -68,6 +68,6 @@ def cell_protocol(metadata: Metadata) -> CellProtocol | SolvedProtocol:
     )
 
 
-def _places_among(names: tuple[str, ...], wanted: tuple[str, ...]) -> NDArray[np.uint8]:
+def places_among(names: tuple[str, ...], wanted: tuple[str, ...]) -> NDArray[np.uint8]:
     """Where a generator has each wanted class; one that it lacks gets an index past its last."""
     return np.array([(*names, name).index(name) for name in wanted], np.uint8)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,15 +15,18 @@ from eesgen.cells.space import ODD_SIZES, SYMMETRIES, CellSpace, Codes
 from eesgen.errors import BadInput, choose
 from eesgen.evaluation.protocols import cell_protocol, rule_classes
 from eesgen.generator.metadata import Metadata
+from eesgen.options import Workers
 from eesgen.readers.sources import load_each
 from eesgen.record import to_json
-from eesgen.records.categories import CATEGORY_NAMES
+from eesgen.records.categories import CATEGORY_NAMES, categorise
 from eesgen.surrogate.targets import RESPONSE_CONDITION
 from eesgen.training.cell_task import cell_task, with_output
 from eesgen.training.recipe import Recipe
 from eesgen.training.request import DataOptions
 from eesgen.training.response_task import response_task
-from eesgen.training.solved_cells import categorised_cells, simulated_gammas
+from eesgen.training.solved_cells import reference_curves, simulated_gammas
+from eesgen.training.solved_guide import SolvedGuide
+from eesgen.training.spanning import SpanningGuide
 from eesgen.training.standard_cells import standard_codes
 from eesgen.training.task import Task, TrainingSet
 
@@ -46,6 +50,16 @@ _SAMPLED_CATEGORIES = {
     "mean_weight": 0.0,
     "wrong_label_weight": 0.5,
 }
+_TABLED_CATEGORIES = {
+    "steps": 6000,
+    "critic_widths": (64, 64),
+    "critic_rate": 3e-3,
+    "beta1": 0.9,
+    "guide_weight": 20.0,
+    "varnet_weight": 3.0,
+    "mean_weight": 0.0,
+    "solved_rounds": 12,
+}
 _RESPONSES = _GUIDED | {
     "steps": 16_000,
     "generator_widths": (256, 256, 256),
@@ -61,6 +75,7 @@ class TrainingCells:
     batches: Sequence[Batch]
     space: CellSpace
     conditional: bool
+    where: Workers
 
     def codes(self) -> Codes:
         if not self.batches:
@@ -94,7 +109,7 @@ def cell_training_set(request: DataOptions) -> TrainingSet:
         raise BadInput(f"--classes {classes} is conditional. Leave out --unconditional.")
     if classes in ("8", "response") and not space.is_octant:
         raise BadInput(f"--classes {classes} needs cells with square symmetry, up to 19×19.")
-    found = CLASS_SETS[classes](TrainingCells(batches, space, not request.unconditional))
+    found = CLASS_SETS[classes](TrainingCells(batches, space, not request.unconditional, request))
     return replace(found, files=tuple(path for batch in batches for path in batch.provenance.paths))
 
 
@@ -146,14 +161,24 @@ def _by_label(cells: TrainingCells) -> TrainingSet:
 
 
 def _by_category(cells: TrainingCells) -> TrainingSet:
-    codes, categories = categorised_cells(cells.batches, cells.space)
-    present, classes = np.unique(categories, return_inverse=True)
+    curves = reference_curves(cells.batches, cells.space, cells.where)
+    present, classes = np.unique(categorise(curves), return_inverse=True)
     names = tuple(CATEGORY_NAMES[index] for index in present)
     if len(names) < 2:
         raise BadInput(f"--data holds only {names[0]} cells. Use --classes 2 --unconditional.")
-    whole_space = len(codes) == cells.space.count
+    whole_space = len(curves) == cells.space.count
     defaults = _WHOLE_SPACE_CATEGORIES if whole_space else _SAMPLED_CATEGORIES
-    return _classed_set(cells, codes, classes, names, "categories", defaults)
+    if not whole_space and not cells.batches:
+        defaults = _TABLED_CATEGORIES
+    found = _classed_set(cells, curves.codes, classes, names, "categories", defaults)
+
+    def task(recipe: Recipe) -> Task:
+        if not recipe.solved_rounds:
+            return found.task(recipe)
+        guide = partial(SolvedGuide, curves=curves, where=cells.where)
+        return replace(found.task(recipe), guides=(guide, SpanningGuide))
+
+    return replace(found, task=task)
 
 
 def _by_response(cells: TrainingCells) -> TrainingSet:

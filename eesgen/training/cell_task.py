@@ -36,6 +36,14 @@ def with_output(metadata: Metadata, recipe: Recipe) -> Metadata:
     return replace(metadata, output="bits")
 
 
+def stored_cells(codes: Codes, metadata: Metadata) -> Tensor:
+    """The 0 or 1 that each logit stands for."""
+    space = metadata.space
+    return torch.from_numpy(
+        space.quadrants(codes) if metadata.output == "quadrant" else space.bits(codes)
+    )
+
+
 def cell_task(
     codes: Codes,
     classes: NDArray[np.uint8],
@@ -44,15 +52,13 @@ def cell_task(
     measure: Callable[[Draws], Mapping[str, float]],
 ) -> Task:
     """`classes` indexes `metadata.classes`, and is used if the generator is conditional."""
-    space = metadata.space
-    bits = space.quadrants(codes) if metadata.output == "quadrant" else space.bits(codes)
     conditional = metadata.condition == "classes"
     guides = _guides(metadata) if recipe.guide_weight else ()
     if recipe.mean_weight:
         guides += (ClassMeanPenalty,)
     labels = torch.tensor(classes).long()
     return Task(
-        stored=torch.from_numpy(bits),
+        stored=stored_cells(codes, metadata),
         to_real=lambda stored: stored * 2.0 - 1,
         to_fake=partial(to_pixels, sharpness=recipe.sharpness),
         metadata=metadata,

@@ -59,6 +59,8 @@ class Run:
         while self.step < steps:
             burst = min(_BURST, steps - self.step)
             stepper.advance(burst)
+            for penalty in trainer.penalties:
+                penalty.after_steps(range(self.step, self.step + burst), trainer)
             self.step += burst
             self.captured = stepper.captured
             if self.step % interval == 0 or self.step == steps:

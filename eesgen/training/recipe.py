@@ -64,6 +64,8 @@ class Recipe:
     lane_state: int = 4
     scan_width: int = 48
     link_weight: float = 0.05
+    solved_rounds: int = 0
+    solved_draws: int = 512
 
     def record(self) -> dict[str, Any]:
         """Without the later settings that are at their defaults, as earlier releases stored it."""
@@ -73,7 +75,16 @@ class Recipe:
 
 # Release 0.3 lacked these. At its default, each does what that release did.
 _SCAN_SETTINGS = ("lane_state", "scan_width", "link_weight")
-_LATER = ("batch_norm", "first_dropout", "unit_pixels", "padding", "bfloat16", *_SCAN_SETTINGS)
+_LATER = (
+    "batch_norm",
+    "first_dropout",
+    "unit_pixels",
+    "padding",
+    "bfloat16",
+    *_SCAN_SETTINGS,
+    "solved_rounds",
+    "solved_draws",
+)
 # Any other setting is about a GAN, and so asks for one.
 _WITHOUT_ADVERSARY = {
     *_SCAN_SETTINGS,
@@ -144,6 +155,7 @@ _PAPER: Mapping[str, Any] = {
     "beta1": 0.5,
     "mirror": False,
     "codebook_bits": 0,
+    "solved_rounds": 0,
     "final_rate_share": 1.0,
     "beta2": 0.999,
     "averaging": 0.0,
@@ -189,6 +201,8 @@ _LIMITS: Mapping[str, tuple[float, float]] = {
     "encoder_steps": (1, 100_000_000),
     "generator_widths": (1, 8192),
     "critic_widths": (1, 8192),
+    "solved_rounds": (0, 100),
+    "solved_draws": (1, 10_000),
     "lane_state": (3, 64),
     "scan_width": (1, 1024),
     "dropout": (0, 0.9),

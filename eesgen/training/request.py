@@ -11,6 +11,7 @@ from eesgen.errors import BadInput, choose
 from eesgen.generator.model import Generator, model_option
 from eesgen.options import (
     Seeded,
+    Workers,
     flag,
     is_number,
     listed,
@@ -57,7 +58,7 @@ def data_dir_option() -> Any:
     return option(path, help, metavar="DIR", store=stored_path)
 
 
-class DataOptions(Reading):
+class DataOptions(Workers, Reading):
     size: int | None = option(whole, "Pixels a side. [default: 9, or the data's]")
     symmetry: str | None = option(
         lambda value, name: choose(name, text(value, name), SYMMETRIES),

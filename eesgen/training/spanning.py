@@ -5,6 +5,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import relu
 
+from eesgen.cells.classes import HP
+from eesgen.records.categories import CLASS_OF_CATEGORY
 from eesgen.training.device import Randomness
 from eesgen.training.recipe import Recipe
 from eesgen.training.task import Penalty, Round, Scores, Task
@@ -31,7 +33,10 @@ class SpanningGuide(Penalty):
         neighbours = [padded[1 + down :, 1 + right :][:side, :side] for down, right in steps]
         self.register_buffer("logit_of_pixel", torch.tensor(logits.ravel()))
         self.register_buffer("neighbours", torch.tensor(np.ravel(neighbours)))
-        signs = [1.0 if name == "HP" else -1.0 for name in metadata.classes]
+        is_high_pass = (
+            name == "HP" or CLASS_OF_CATEGORY.get(name) == HP for name in metadata.classes
+        )
+        signs = [1.0 if wanted else -1.0 for wanted in is_high_pass]
         self.register_buffer("signs", torch.tensor(signs))
 
     def bottleneck(self, logits: Tensor) -> Tensor:

@@ -53,6 +53,9 @@ class Penalty(nn.Module):
     def prepare(self, stored: Tensor) -> None:
         """Work that precedes a fresh run, on the task's rows on the device."""
 
+    def after_steps(self, steps: range, source: Draws) -> None:
+        """Work that no captured step can do, once these steps are done."""
+
     def own_loss(self, batch: Round) -> Tensor | float:
         return 0.0
 
