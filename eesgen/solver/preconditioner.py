@@ -4,18 +4,15 @@ P is real, positive definite and block diagonal, and it has the same large sprea
 and loops as Z(f). Vectors are rows.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import wraps
+from collections.abc import Mapping
 from itertools import pairwise, product
-from typing import Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy.linalg import blas, lapack
 
 from eesgen.solver.arrays import Indices, Values
 from eesgen.solver.mesh import Places, consecutive
-
-Owner = TypeVar("Owner")
 
 # The routine for many rows first copies the whole factor.
 _FEW_ROWS = 3
@@ -34,19 +31,6 @@ class Preconditioner(Protocol):
 
     def solve(self, whitened: Values, /) -> Values:
         """P⁻¹ on the fields that these rows were whitened from: closer than G, if G is rough."""
-
-
-def by_parts(method: Callable[[Owner, Values], Values]) -> Callable[[Owner, Values], Values]:
-    """A real map takes complex rows as twice as many real ones."""
-
-    @wraps(method)
-    def on_any_rows(self: Owner, rows: Values) -> Values:
-        if np.isrealobj(rows):
-            return method(self, rows)
-        real, imaginary = np.split(method(self, np.vstack([rows.real, rows.imag])), 2)
-        return np.asarray(real + 1j * imaginary)
-
-    return on_any_rows
 
 
 class MatrixFiller:
@@ -120,39 +104,74 @@ def factorise(fillers: Mapping[tuple[int, int], MatrixFiller], sheets: list[Plac
 
 
 class Cholesky:
-    """G = L⁻ᵀ for the factor L of P. Where single precision can hold P, that is enough, as G only
-    proposes vectors."""
+    """G = L⁻ᵀ for the factor L of one block of P, on real rows. Where single precision can hold P,
+    that is enough, as G only proposes vectors."""
 
-    def __init__(self, factors: list[Values], places: list[Indices] | None = None) -> None:
-        """`places` are those of each block's unknowns, unless the blocks follow one another."""
-        sizes = [len(factor) for factor in factors]
-        self.width = sum(sizes)
-        where: Sequence[Indices | slice] = places or consecutive(sizes)
-        blocks = zip(where, factors, strict=True)
-        self._blocks = [(block, factor) for block, factor in blocks if len(factor)]
+    def __init__(self, factor: Values) -> None:
+        self._factor, self.width = factor, len(factor)
 
-    @by_parts
     def whiten(self, fields: Values) -> Values:
         return self._substitute(fields, forwards=True)
 
-    @by_parts
     def to_currents(self, whitened: Values) -> Values:
         return self._substitute(whitened, forwards=False)
 
     solve = to_currents
 
     def _substitute(self, rows: Values, forwards: bool) -> Values:
-        solved = np.empty(rows.shape)
-        for block, factor in self._blocks:
-            is_single = factor.dtype == np.float32
-            if len(rows) <= _FEW_ROWS:
-                one_row = blas.strsv if is_single else blas.dtrsv
-                for row, result in zip(rows[:, block], solved, strict=True):
-                    result[block] = one_row(factor, row, lower=1, trans=not forwards)
-            else:
-                # Solving from the right is the quicker of the two equivalent BLAS calls.
-                many = blas.strsm if is_single else blas.dtrsm
-                solved[:, block] = many(
-                    1, factor, rows[:, block], side=1, lower=1, trans_a=forwards
-                )
-        return solved
+        factor, is_single = self._factor, self._factor.dtype == np.float32
+        if not self.width:
+            return rows
+        if len(rows) <= _FEW_ROWS:
+            one_row = blas.strsv if is_single else blas.dtrsv
+            return np.array([one_row(factor, row, lower=1, trans=not forwards) for row in rows])
+        # Solving from the right is the quicker of the two equivalent BLAS calls.
+        many = blas.strsm if is_single else blas.dtrsm
+        return np.asarray(many(1, factor, rows, side=1, lower=1, trans_a=forwards))
+
+
+class Block(NamedTuple):
+    preconditioner: Preconditioner
+    places: Indices | slice
+    """Of its unknowns."""
+    weight: float = 1.0
+    """√2 if it also stands for its mirror image, whose unknowns are then left at zero."""
+
+
+class Blocks:
+    """The whole of G, on real or complex rows."""
+
+    def __init__(self, blocks: list[Block], unknowns: int) -> None:
+        widths = consecutive([block.preconditioner.width for block in blocks])
+        self._blocks, self._unknowns = list(zip(blocks, widths, strict=True)), unknowns
+        self.width = widths[-1].stop
+
+    def whiten(self, fields: Values) -> Values:
+        rows = _parts(fields)
+        whitened = np.empty((len(rows), self.width))
+        for (each, places, weight), own in self._blocks:
+            whitened[:, own] = weight * each.whiten(rows[:, places])
+        return _rejoined(whitened, fields)
+
+    def to_currents(self, whitened: Values) -> Values:
+        return self._currents(whitened, is_solved=False)
+
+    def solve(self, whitened: Values) -> Values:
+        return self._currents(whitened, is_solved=True)
+
+    def _currents(self, whitened: Values, is_solved: bool) -> Values:
+        rows = _parts(whitened)
+        currents = np.zeros((len(rows), self._unknowns))
+        for (each, places, weight), own in self._blocks:
+            to_currents = each.solve if is_solved else each.to_currents
+            currents[:, places] = weight * to_currents(rows[:, own])
+        return _rejoined(currents, whitened)
+
+
+def _parts(rows: Values) -> Values:
+    """A real map takes complex rows as twice as many real ones."""
+    return np.vstack([rows.real, rows.imag]) if rows.dtype.kind == "c" else rows
+
+
+def _rejoined(parts: Values, like: Values) -> Values:
+    return parts[: len(like)] + 1j * parts[len(like) :] if like.dtype.kind == "c" else parts

@@ -1,13 +1,14 @@
 """Everything that the designs of a batch share, and one design's S-parameters from it."""
 
 import math
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
 
 from eesgen.records.setup import Setup
 from eesgen.records.stack import Stack
-from eesgen.solver.arrays import Mask, Reals, Values
+from eesgen.solver.arrays import Indices, Mask, Reals, Values
 from eesgen.solver.basis import Basis
 from eesgen.solver.green import GreensFunction
 from eesgen.solver.kernel import BandKernel, PositiveKernels, exact_orders
@@ -22,12 +23,15 @@ from eesgen.solver.mesh import (
     Rooftops,
     Ruling,
     Sector,
+    consecutive,
     split_by_symmetry,
 )
 from eesgen.solver.meshing import close_groups, coupled_groups
 from eesgen.solver.metal import gaps_m
 from eesgen.solver.ports import Ports
 from eesgen.solver.preconditioner import (
+    Block,
+    Blocks,
     Cholesky,
     MatrixFiller,
     Preconditioner,
@@ -35,7 +39,7 @@ from eesgen.solver.preconditioner import (
 )
 from eesgen.solver.raster import has_coarse_grid
 from eesgen.solver.sweep import sweep
-from eesgen.solver.two_level import Transfer, TwoLevel, coarse_grid_pays, coarse_ratio
+from eesgen.solver.two_level import Transfer, TwoLevel, coarse_grid_pays, coarsest
 from eesgen.solver.uneven import UnevenAxis
 from eesgen.solver.unknowns import Unknowns
 
@@ -113,7 +117,7 @@ class Solution:
                 kernel = problem.kernel(sectors, is_halved)
                 parts = len(kernel.near_places) * (1 - k0[0] / k0[-1]) / _NEAR_ORDERS_PER_BASIS
                 self._part_starts = k0[:: -(-len(k0) // (1 + int(parts)))]
-                preconditioners = problem.unlit.preconditioners(supports, sheets)
+                preconditioners = problem.unlit.preconditioners(supports, sheets, is_halved)
                 for diagonal in (EVEN, ODD) if is_halved else (NO_MIRROR,):
                     shared = Unknowns(sheets, diagonal), kernel, preconditioners
                     self.bases.append([Basis(*shared) for _ in self._part_starts])
@@ -202,37 +206,56 @@ class _Unlit:
         self._transfers: dict[tuple[range, Sector, int], Transfer] = {}
 
     def preconditioners(
-        self, supports: tuple[Mask, ...], sheets: list[Rooftops]
+        self, supports: tuple[Mask, ...], sheets: list[Rooftops], is_halved: bool
     ) -> list[tuple[range, Preconditioner]]:
-        """For each group of sheets that are too close for P to leave their coupling out."""
+        """For each group of sheets that are too close for P to leave their coupling out.
+
+        If it `is_halved`, the currents are even or odd under x ↔ y.
+        """
+        found: list[tuple[range, Preconditioner]] = []
         is_small = sum(max(each.block_sizes) for each in sheets) <= _FEW_UNKNOWNS
-        return [
-            (g, self._of_group(g, supports[g.start : g.stop], sheets[g.start : g.stop]))
-            for g in (self._wider_groups if is_small else self._groups)
-        ]
+        for group in self._wider_groups if is_small else self._groups:
+            own = slice(group.start, group.stop)
+            found.append((group, self._of_group(group, supports[own], sheets[own], is_halved)))
+        return found
 
     def _of_group(
-        self, group: range, supports: tuple[Mask, ...], sheets: list[Rooftops]
-    ) -> Preconditioner:
-        sector, is_even = sheets[0].sector, self.green.mesh.is_even
+        self, group: range, supports: tuple[Mask, ...], sheets: list[Rooftops], is_halved: bool
+    ) -> Blocks:
         sizes = np.array([rooftops.block_sizes for rooftops in sheets])
-        is_large = coarse_grid_pays(sizes.sum(axis=0).max())
+        blocks = sheets[0].sector.blocks
+        # The last block is the first one's image in the diagonal.
+        weights = [math.sqrt(2), 1.0, 1.0] if is_halved else [1.0] * len(blocks)
+        places: Sequence[Indices | slice] = consecutive(sizes.sum(axis=0).tolist())
+        if len(group) > 1 and len(blocks) > 1:
+            # The unknowns come sheet by sheet, and a block has some of each.
+            block_of = np.repeat(np.tile(np.arange(len(blocks)), len(group)), sizes.ravel())
+            places = [np.flatnonzero(block_of == number) for number in range(len(blocks))]
+        is_large = bool(coarse_grid_pays(sizes.sum(axis=0).max()))
+        inverses = self._inverses(group, supports, blocks[: len(weights)], is_large)
+        return Blocks(list(map(Block, inverses, places, weights)), sizes.sum())
+
+    def _inverses(
+        self, group: range, supports: tuple[Mask, ...], blocks: Sequence[Sector], is_large: bool
+    ) -> list[Preconditioner]:
         step_x, step_y = self.green.steps_m[0]
-        is_plain = is_even and len(group) == 1 and math.isclose(step_x, step_y)
-        if is_large and is_plain and has_coarse_grid(supports[0]):
-            key = group, sector, coarse_ratio(supports[0], sector)
-            if key not in self._transfers:
-                kernel = self._positive.of(group, sector.orders)[0, 0]
-                self._transfers[key] = Transfer(sector, kernel, key[2])
-            return TwoLevel(self._transfers[key], supports[0], sheets[0])
+        is_plain = self.green.mesh.is_even and len(group) == 1 and math.isclose(step_x, step_y)
+        if is_large and is_plain and has_coarse_grid(metal := supports[0]):
+            coarse = coarsest(metal, blocks[0])
+            ratio = len(metal) // len(coarse)
+            return [
+                TwoLevel(self._transfer(group, b, ratio), coarse, b.rooftops(metal)) for b in blocks
+            ]
         factor = _Unlit.factor if is_large else _recent_factor
         masks = b"".join(support.tobytes() for support in supports)
-        factors = [factor(self, group, block, masks) for block in sector.blocks]
-        if len(group) == 1 or len(factors) == 1:
-            return Cholesky(factors)
-        # The unknowns come sheet by sheet, and a block has some of each.
-        block_of = np.repeat(np.tile(np.arange(len(factors)), len(group)), sizes.ravel())
-        return Cholesky(factors, [np.flatnonzero(block_of == n) for n in range(len(factors))])
+        return [Cholesky(factor(self, group, block, masks)) for block in blocks]
+
+    def _transfer(self, group: range, block: Sector, ratio: int) -> Transfer:
+        if (key := (group, block, ratio)) not in self._transfers:
+            self._transfers[key] = Transfer(
+                block, self._positive.of(group, block.orders)[0, 0], ratio
+            )
+        return self._transfers[key]
 
     def factor(self, group: range, block: Sector, masks: bytes) -> Values:
         fillers, is_even = self._fillers.get((group, block)), self.green.mesh.is_even

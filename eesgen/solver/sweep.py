@@ -17,7 +17,7 @@ MAX_VECTORS = 1500
 
 _FIRST_FREQUENCIES = 8
 # Exact residuals are taken at so many of the watched frequencies in a round: the worst.
-_RESIDUALS_AT_ONCE = 3
+_RESIDUALS_AT_ONCE = 4
 # A basis of more vectors is condensed for each of a few runs of frequencies, from so many of them.
 _CONDENSED_PAST, _RUNS, _SNAPSHOTS = 20, 3, 9
 

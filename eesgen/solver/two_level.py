@@ -12,8 +12,8 @@ import numpy as np
 
 from eesgen.solver.arrays import Mask, Reals, Values
 from eesgen.solver.mesh import NO_MIRROR, Axis, Rooftops, Sector
-from eesgen.solver.preconditioner import Cholesky, MatrixFiller, by_parts, factorise
-from eesgen.solver.raster import coarse_squares, has_pixel_grid
+from eesgen.solver.preconditioner import Cholesky, MatrixFiller, factorise
+from eesgen.solver.raster import coarse_squares, has_coarse_grid, has_pixel_grid
 
 # Below this many coupled unknowns, factoring them all is quicker.
 _LEAST_UNKNOWNS = 2500
@@ -30,17 +30,19 @@ def coarse_grid_pays(coupled_unknowns: Values | int) -> Mask:
     return np.asarray(coupled_unknowns) > _LEAST_UNKNOWNS
 
 
-def coarse_ratio(metal: Mask, sector: Sector) -> int:
-    """The steps in a coarse one, for metal that has a coarse grid."""
+def coarsest(metal: Mask, sector: Sector) -> Mask:
+    """The metal of the coarsest grid that keeps every path, where that of twice the step does."""
+    squares, axes = coarse_squares(metal), (sector.x, sector.y)
     # A mirror plane lies on a line.
-    fits = all(
-        a.steps % (4 if a.parities == (NO_MIRROR,) else 8) == 0 for a in (sector.x, sector.y)
-    )
-    return 4 if fits and has_pixel_grid(metal) else 2
+    if any(axis.steps % (4 if axis.parities == (NO_MIRROR,) else 8) for axis in axes):
+        return squares
+    if has_pixel_grid(metal):
+        return metal[1::4, 1::4]
+    return coarse_squares(squares) if has_coarse_grid(squares) else squares
 
 
 class Transfer:
-    """What the designs of a sector share: one matrix along each axis for each kind of current."""
+    """What the designs of a block share: one matrix along each axis for each kind of current."""
 
     def __init__(self, sector: Sector, kernel: Reals, ratio: int) -> None:
         """`kernel` is that of P. Single precision is enough, as G only proposes vectors."""
@@ -56,13 +58,11 @@ class Transfer:
 
         # A loop stands on a grid point: Jx = ∂ψ/∂y and Jy = −∂ψ/∂x.
         slope_x, slope_y = (2 * np.sin(np.pi / axis.steps * axis.orders) for axis in (x, y))
-        self.curl_x = (
-            -(along_x[1].conj().T * slope_x @ along_x[0]).real.round(12).astype(np.float32)
-        )
-        self.curl_y = (along_y[0].conj().T * slope_y @ along_y[1]).real.round(12).astype(np.float32)
-        # Hartley's form, since the gains are even in the order. The kinds are Jx, Jy and ψ.
-        self.waves_x = (along_x.real + along_x.imag)[[0, 1, 0]].astype(np.float32)
-        self.waves_y = (along_y.real + along_y.imag)[[0, 1, 1]].astype(np.float32)
+        self.curl_x = -(along_x[1].T * slope_x @ along_x[0]).round(12).astype(np.float32)
+        self.curl_y = (along_y[0].T * slope_y @ along_y[1]).round(12).astype(np.float32)
+        # The kinds are Jx, Jy and ψ.
+        self.waves_x = along_x[[0, 1, 0]].astype(np.float32)
+        self.waves_y = along_y[[0, 1, 1]].astype(np.float32)
 
         sx, sy = np.broadcast_arrays(slope_x, slope_y[:, None])
         charge, loop = (np.einsum("anm,abnm,bnm->nm", j, kernel, j) for j in ([sx, sy], [sy, -sx]))
@@ -74,29 +74,25 @@ class Transfer:
 
 
 class TwoLevel:
-    """A whitened vector holds the three kinds of short waves, then the coarse mesh's own."""
+    """For one block, on real rows. A whitened vector holds the three kinds of short waves, then the
+    coarse mesh's own."""
 
-    def __init__(self, transfer: Transfer, metal: Mask, rooftops: Rooftops) -> None:
+    def __init__(self, transfer: Transfer, coarse_metal: Mask, rooftops: Rooftops) -> None:
         self._transfer, self._fine = transfer, rooftops
-        squares = coarse_squares(metal) if transfer.ratio == 2 else metal[1::4, 1::4]
-        self._coarse = transfer.coarse.rooftops(squares)
-        fillers = {(0, 0): transfer.filler}
-        self._factor = Cholesky([factorise(fillers, [block]) for block in self._coarse.blocks()])
+        self._coarse = transfer.coarse.rooftops(coarse_metal)
+        self._factor = Cholesky(factorise({(0, 0): transfer.filler}, self._coarse.blocks()))
         self._present = rooftops.to_grid(np.ones((1, len(rooftops)), np.float32))[0]
         absent = 1 - self._present
         broken = abs(transfer.curl_y).T @ absent[0] + absent[1] @ abs(transfer.curl_x)
         self._whole_loops = (broken == 0).astype(np.float32)
         self.width = transfer.gains.size + self._factor.width
 
-    @by_parts
     def whiten(self, fields: Values) -> Values:
         return self._in_turns(lambda rows: self._whitened(self._fine.to_grid(rows)), fields)
 
-    @by_parts
     def to_currents(self, whitened: Values) -> Values:
         return self._in_turns(lambda rows: self._fine.from_grid(self._currents(rows)), whitened)
 
-    @by_parts
     def solve(self, whitened: Values) -> Values:
         return self._in_turns(self._solved, whitened)
 
@@ -104,7 +100,7 @@ class TwoLevel:
         """A few rows at a time stay in the cache. A large factor is better read once for all."""
         step = max((_ELEMENTS_AT_ONCE + self._factor.width**2 // _FACTOR_SHARE) // self.width, 1)
         turns = np.split(rows.astype(np.float32), range(step, len(rows), step))
-        return np.concatenate([function(turn) for turn in turns], dtype=float)
+        return np.concatenate([function(turn) for turn in turns])
 
     def _solved(self, whitened: Values) -> Values:
         """Conjugate gradients, whose steps are far cheaper than further basis vectors."""
@@ -149,7 +145,7 @@ class TwoLevel:
         waves = waves.reshape(-1, *transfer.gains.shape) * transfer.gains
         kinds = transfer.waves_y.mT @ waves @ transfer.waves_x
         loops = kinds[:, 2] * self._whole_loops
-        coarse = self._coarse.to_grid(self._factor.to_currents(coarse).astype(np.float32))
+        coarse = self._coarse.to_grid(self._factor.to_currents(coarse))
         grids = transfer.refine_y @ coarse @ transfer.refine_x.mT
         grids += kinds[:, :2]
         grids[:, 0] += transfer.curl_y @ loops
