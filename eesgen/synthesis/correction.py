@@ -45,7 +45,7 @@ def solved(
     nominal = Model(brief, tuple(Case(each, ()) for each in angles), _STEP)
     setup = brief.setup_of(draft).stating(frequency_hz=nominal.gauge.frequency_hz)
     sweeps = [
-        [sweep_of(design, setup.at(incidence)) for incidence in angles]
+        [sweep_of(design, setup.at(incidence), brief.spec.requirements) for incidence in angles]
         for design in brief.designs_of(draft)
     ]
     modes = nominal.modes(draft)

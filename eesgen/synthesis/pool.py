@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from eesgen.cells.cell import Cell, are_plain
+from eesgen.cells.cell import Cell, Shares, are_plain
 from eesgen.cells.geometry import Bits
 from eesgen.surrogate.modes import modes_of
 from eesgen.synthesis.brief import Brief
@@ -59,19 +59,35 @@ def _pool(brief: Brief, resistance: float, seed: int) -> Pool:
 def _drawn(brief: Brief, random: np.random.Generator) -> Iterator[Cell | None]:
     """Without end; None for a draw that is no plain cell. Few rows are likelier than many."""
     is_square, is_quadrant = brief.symmetry == "square", brief.symmetry != "none"
+    least, most = 1 + is_square, min(brief.side, 5 if brief.stretch and is_quadrant else 9)
     while True:
-        most = min(brief.side, 5 if brief.stretch and is_quadrant else 9)
-        least = 2 if is_square else 1
-        shape = np.rint(random.triangular(least - 0.4, min(3.8, most), most + 0.4, 2)).astype(int)
-        pixels = _pixels(random, shape[[0, 0]] if is_square else shape, brief.symmetry)
+        if is_wire := not is_quadrant and most >= 4 and random.random() < 0.6:
+            pixels = _wire(random, random.integers(2, min(most // 2, 3) + 1))
+        else:
+            shape = (
+                random.triangular(least - 0.4, min(3.8, most), most + 0.4, 2).round().astype(int)
+            )
+            pixels = _pixels(random, shape[[0, 0]] if is_square else shape, brief.symmetry)
         if not are_plain(pixels[None], is_quadrant)[0]:
             yield None
         elif brief.stretch:
-            sizes = [_sizes(brief, random, count) for count in pixels.shape[::-1]]
+            sizes = [_sizes(brief, random, count, is_wire) for count in pixels.shape[::-1]]
             yield Cell.stretched(pixels, brief.symmetry, sizes[0], sizes[not is_square])
         else:
             runs = [_runs(random, count, brief.side) for count in pixels.shape]
             yield Cell.even(pixels[runs[0]][:, runs[not is_square]], brief.symmetry)
+
+
+def _wire(random: np.random.Generator, nodes: int) -> Bits:
+    """An endless one on so many nodes a side: a meander along an axis, or steps on a diagonal."""
+    right, down = (0, 1), (1, 0)
+    moves = [right, down] * nodes if random.random() < 0.5 else [right, down, right, (-1, 0)]
+    moves += [right] * (nodes - moves.count(right))
+    path = np.repeat(moves, 2, axis=0).cumsum(axis=0) + 2 * random.integers(nodes, size=2)
+    pixels = np.zeros((2 * nodes, 2 * nodes), np.uint8)
+    pixels[tuple(path.T % len(pixels))] = 1
+    pixels = np.roll(pixels[::-1], 1, axis=0) if random.random() < 0.5 else pixels
+    return pixels.T.copy() if random.random() < 0.5 else pixels
 
 
 def _pixels(random: np.random.Generator, shape: NDArray[np.intp], symmetry: str) -> Bits:
@@ -92,11 +108,15 @@ def _pixels(random: np.random.Generator, shape: NDArray[np.intp], symmetry: str)
     return np.tril(pixels) | np.tril(pixels).T if symmetry == "square" else pixels
 
 
-def _sizes(brief: Brief, random: np.random.Generator, count: int) -> NDArray[np.float64]:
+def _sizes(brief: Brief, random: np.random.Generator, count: int, is_wire: bool) -> Shares:
     """Lines and gaps are often as fine as they can be, since those make small cells resonate."""
     finest = brief.finest_share(brief.period_m.most) * random.uniform(1.02, 2)
     total = 1.0 if brief.symmetry == "none" else 0.5
     finest, shares = min(finest, total / count), np.exp(random.uniform(0, 4.5, count))
+    if is_wire:
+        shares = np.tile([random.uniform(0, 0.7) ** 2, 1], count // 2) * random.uniform(
+            0.5, 1, count
+        )
     return np.asarray(finest + (total - count * finest) * shares / shares.sum())
 
 

@@ -23,13 +23,15 @@ _PARENTS, _LEADERS = 10, 3
 _COMPLEXITY_PENALTY = 0.006
 # A draft may gain this much once it is corrected.
 _HOPE = 0.05
-# While the circuit itself misses, the solver is asked in one round of so many.
+# Once the circuit is out by this much, the solver looks at every hopeful draft.
+_MISLED = 0.3
+# While all drafts miss by more, they are corrected in one round of so many.
 _PATIENCE = 4
 
 
 def rounds_cost(brief: Brief) -> int:
     """Each round takes at least this much of the budget."""
-    return 6 * solves_of(brief)
+    return 8 * solves_of(brief)
 
 
 @dataclass(eq=False)
@@ -100,20 +102,24 @@ class Synthesis:
         # The square favours the leaders.
         chosen = (len(elite) * random.random(EXPLORED - _FRESH) ** 2).astype(int)
         parents = [None] * _FRESH + [elite[n] if elite else None for n in chosen]
-        floor = min((each.by_circuit for each in elite[:_LEADERS]), default=0.0)
-        calls = [self._call(explore, parent.draft if parent else None, floor) for parent in parents]
+        floor = min((each.score for each in elite[:_LEADERS]), default=0.0)
         corrected = (each.handicap for each in self.entries if each.is_corrected)
         usual = max(min(corrected, default=0.0), 0.0)
+        looks = usual > _MISLED or len(self.brief.first_plane) > 1
+        calls = [self._call(explore, p.draft if p else None, floor, looks) for p in parents]
         for parent, trial in zip(parents, journal.in_order(Trial, calls), strict=True):
+            self.solves += trial.solves
+            inherited = parent.handicap if parent else usual
             if trial.draft and trial.score > HOPELESS:
-                self._enter(Entry(trial.draft, trial.score, parent.handicap if parent else usual))
+                handicap = inherited if trial.handicap is None else trial.handicap
+                self._enter(Entry(trial.draft, trial.score, handicap))
 
     def _correct(self, journal: Journal, is_due: bool) -> None:
         scores = [each.score for each in self._ranked() if each.is_corrected]
         floor = min([*scores, HOPELESS][: self.effort.wanted][-1], 0)
         among = self._elite() if self.effort.wanted == 1 else self._ranked()
         hopeful = [e for e in among if not e.is_corrected and e.score + _HOPE > floor]
-        hopeful = [each for each in hopeful if is_due or each.by_circuit + _HOPE > 0]
+        hopeful = [each for each in hopeful if is_due or each.score > -_MISLED]
         chosen = hopeful[: max(_CORRECTED, min(self.lacking, EXPLORED))]
         calls = [self._call(correct, entry.draft, floor) for entry in chosen]
         for entry, trial in zip(chosen, journal.in_order(Trial, calls), strict=True):

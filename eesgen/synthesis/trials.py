@@ -22,16 +22,19 @@ _STEP = 0.035
 # The logarithm of how far a size may move in one tuning: by the circuit alone, and once corrected.
 _REACH, _CORRECTED_REACH = 1.2, 0.3
 _TUNINGS, _CORRECTIONS = 5, 4
+# Of what the solver first takes from a score, about this share is left after the corrections.
+_LASTING = 0.7
 # In weighted dB: a gain that isn't worth another turn, and a margin that is enough.
 _LITTLE, _AMPLE = 0.01, 0.25
 
 
 class Trial(Record, frozen=True):
-    """The score of a draft that has had no `solves` is the circuit's, with no tolerances."""
+    """`handicap` is what a look by the solver takes from the circuit's `score`."""
 
     draft: Draft | None
     score: float = HOPELESS
     solves: int = 0
+    handicap: float | None = None
 
 
 class Judged(Record, frozen=True):
@@ -48,8 +51,11 @@ class Judged(Record, frozen=True):
         return all(each.is_met for each in self.margins), worst_db
 
 
-def explore(proposer: Proposer, parent: Draft | None, floor: float) -> Trial:
-    """A fresh draft, or a child of the parent. Tuning ends once it can't hope for the `floor`."""
+def explore(proposer: Proposer, parent: Draft | None, floor: float, looks: bool) -> Trial:
+    """A fresh draft, or a child of the parent. Tuning ends once it can't hope for the `floor`.
+
+    If it `looks`, a hopeful draft is solved in one plane, for what the circuit can't see.
+    """
     brief = proposer.brief
     cases = tuple(Case(*pair) for pair in product(brief.first_plane, brief.aligned_corners))
     model = Model(brief, cases, _STEP, requirements=brief.widened)
@@ -62,7 +68,10 @@ def explore(proposer: Proposer, parent: Draft | None, floor: float) -> Trial:
             before, (draft, score) = score, _improved(proposer, model, draft, _REACH)
             if score - before < max(2 * _LITTLE, floor - score) or score > _AMPLE:
                 break
-        return Trial(draft, score)
+        if not looks or score < min(floor, 0) - _AMPLE:
+            return Trial(draft, score)
+        seen = solved(brief, draft, brief.first_plane)
+        return Trial(draft, score, seen.solves, _LASTING * (score - seen.score))
     return Trial(None)
 
 
@@ -77,7 +86,7 @@ def correct(proposer: Proposer, draft: Draft, floor: float) -> Trial:
         for angles in dict.fromkeys([brief.first_plane, brief.extremes]):
             found = _mapped(proposer, solved(brief, draft, angles), floor)
             draft, solves = found.draft, solves + found.solves
-            if found.score < floor:
+            if found.score < max(floor, -2 * _AMPLE):
                 break
         return Trial(draft, found.score, solves)
     return Trial(draft, HOPELESS, solves + 1)
