@@ -1,4 +1,4 @@
-"""A few currents that stand for a cell at any period and in any stack (docs/theory.md, eq. 40).
+"""A few currents that stand for a cell at any period and in any stack (docs/theory.md, eq. 31).
 
 They come from one solve at an imaginary frequency, on rooftops of a coarse mesh. What is kept of
 them is how much of their current and charge lies in Floquet orders of each length.
@@ -7,6 +7,7 @@ them is how much of their current and charge lies in Floquet orders of each leng
 import math
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +22,12 @@ Reals = NDArray[np.float64]
 RINGS = np.sqrt([1, 2, 4, 5, 9, 20, 50, 150, 600, 3600, 4e4, 1e6])
 """Lengths of Floquet orders, in units of 2π / period, between which kernels are interpolated."""
 
-_CURRENTS = 5
+_LOW = np.arange(-2, 3)
+LOW_ORDERS = np.stack(np.meshgrid(_LOW, _LOW), axis=-1).reshape(-1, 2)
+"""(order, axis): those that lean with a tilted wave. The incident order is the middle one."""
+
+# In a sector; for a tilted wave; and without mirror planes.
+_CURRENTS, _TILTED_CURRENTS, _ASYMMETRIC_CURRENTS = 5, 7, 10
 # The orders along one axis between which kernels are interpolated.
 _KNOTS = np.array([0, 1, 2, 3, 5, 8, 14, 28, 80, 600])
 # The imaginary frequency, times the period.
@@ -29,7 +35,9 @@ _KAPPA = 2.0
 _LONGEST_EDGE_STEP, _GROWTH, _LONG_SIDE = 1 / 18, 5.0, 0.15
 # Rooftops make an edge act as if it lay a tenth of a step back, which this cancels (eq. 15).
 _EDGE_STRENGTH = 0.36
-_COSINE, _SINE, _BOTH = slice(0, 1), slice(1, 2), slice(0, 2)
+_COSINE, _SINE, _BOTH = range(1), range(1, 2), range(2)
+# By sector: whether the current along x is odd in x, and in y.
+_SECTORS = (False, False), (True, True), (True, False), (False, True)
 
 Counts = tuple[tuple[int, ...], tuple[int, ...]]
 """Along x and y: the steps on each side of each edge."""
@@ -45,16 +53,17 @@ class Fields(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Modes:
-    """A sector is a set of currents that couple: those that a field along x drives, those for y,
-    or without mirror planes all of them. Square symmetry needs only the first.
+    """`currents` has those of each sector: a set that couples at normal incidence.
 
+    They are those that a field along x drives; those for y, which square symmetry can do without;
+    and the two sets that only a tilted wave drives. Without mirror planes there is one sector.
     `grown` is how far each edge of the metal has moved out, as a share of the period.
     """
 
     cell: Cell
     counts: Counts
     currents: tuple[Fields, ...]
-    """By sector, each (current, row, column) on the mesh."""
+    """Each (current, row, column) on the mesh."""
     grown: float = 0.0
 
     def moved(self, cell: Cell, grown: float = 0.0) -> "Modes":
@@ -70,31 +79,38 @@ class Modes:
     @cached_property
     def means(self) -> Reals:
         """(sector, current, axis): the incident order's part of the current."""
-        found = [
-            np.stack([y.means @ one @ x.means for one, (x, y) in zip(currents[:2], grid)], axis=-1)  # noqa: B905
-            for grid, currents in zip(self.grids, self.currents, strict=True)
-        ]
-        # Rows run down, and y runs up.
-        return np.array(np.multiply([found[0], *(one[:, ::-1] for one in found[1:])], (1, -1)))
+        return np.ascontiguousarray(self.spectra[:, :, len(LOW_ORDERS) // 2].real)
+
+    @cached_property
+    def spectra(self) -> NDArray[np.complex128]:
+        """(sector, current, order, axis): the current in each of the `LOW_ORDERS`."""
+        found = []
+        for grid, currents in zip(self.grids, self.currents, strict=True):
+            # Rows run down, and y runs up.
+            along_x = grid.x[1].low[::-1] @ currents.x @ grid.x[0].low.T
+            along_y = -grid.y[1].low[::-1] @ currents.y @ grid.y[0].low.T
+            found.append(np.stack([along_x, along_y], axis=-1).reshape(len(along_x), -1, 2))
+        return np.array(found)
 
     @cached_property
     def grids(self) -> list["_Grid"]:
-        return _grids(self.cell, self.counts, self.grown)
+        return _grids(self.cell, self.counts, self.grown, len(self.currents))
 
 
-def modes_of(cell: Cell, resistance: float = 0.0, counts: Counts | None = None) -> Modes:
+def modes_of(
+    cell: Cell, resistance: float = 0.0, counts: Counts | None = None, tilted: bool = False
+) -> Modes:
     """`resistance` is per square, relative to free space's impedance, and need only be rough."""
     cell = cell.merged
     if counts is None:
-        counts = _counts(cell, cell.widths), _counts(cell, cell.heights)
+        counts = _counts(cell, cell.widths, tilted), _counts(cell, cell.heights, tilted)
     per_pixel = [_per_pixel(each, cell.is_quadrant) for each in counts]
     metal = cell.pixels.repeat(per_pixel[0], axis=1).repeat(per_pixel[1], axis=0).view(bool)
-    grids = _grids(cell, counts, 0.0)
-    currents = (
-        _currents(grid, mask, resistance)
-        for grid, mask in zip(grids, (metal, metal.T), strict=False)
-    )
-    return Modes(cell, counts, tuple(currents))
+    sectors = 4 if tilted and cell.is_quadrant else 1 + (cell.symmetry == "mirrors")
+    grids = _grids(cell, counts, 0.0, sectors)
+    count = _TILTED_CURRENTS if tilted else _CURRENTS
+    count = count if cell.is_quadrant else _ASYMMETRIC_CURRENTS
+    return Modes(cell, counts, tuple(_currents(grid, metal, resistance, count) for grid in grids))
 
 
 def mutual_weights(first: Modes, second: Modes) -> Reals:
@@ -109,15 +125,46 @@ def mutual_weights(first: Modes, second: Modes) -> Reals:
     return np.array(found)
 
 
+def tilt_weights(first: Modes, second: Modes) -> Reals:
+    """(field, field, ring, sector · current, sector · current), for fields as in `Fields`.
+
+    Under a tilt the current itself carries charge, so each field meets those of its parity.
+    """
+    count = len(first.currents[0].x)
+    found = np.zeros((3, 3, len(RINGS), 4, count, 4, count))
+    for (ours, a), (theirs, b) in product(product(range(4), range(3)), repeat=2):
+        grids = first.grids[ours][a], second.grids[theirs][b]
+        is_alike = all(one.parts == other.parts for one, other in zip(*grids, strict=True))
+        if not is_alike or a == b == 2:
+            continue
+        if first is second and (theirs, b) < (ours, a):
+            found[a, b, :, ours, :, theirs] = found[b, a, :, theirs, :, ours].mT
+        else:
+            products = _by_knots(first.currents[ours][a], second.currents[theirs][b], *grids)
+            found[a, b, :, ours, :, theirs] = (_ring_shares() @ products).reshape(-1, count, count)
+    return found.reshape(3, 3, len(RINGS), 4 * count, -1)
+
+
 class _Functions:
     """The pulses or the triangles along one axis, by their `spectra` (order, part, function).
 
     The parts are the cosines and sines that the symmetry leaves.
     """
 
-    def __init__(self, spectra: Reals, sharpening: Reals) -> None:
+    def __init__(self, spectra: Reals, sharpening: Reals, parts: range) -> None:
         self._spectra, self._sharpened = spectra, spectra * sharpening[:, None, None]
-        self.means = spectra[0, 0]
+        self.parts, self.is_odd = parts, parts == _SINE
+
+    @property
+    def lowest(self) -> Reals:
+        """(function,): the lowest order that they have."""
+        return np.asarray(self._spectra[int(self.is_odd), 0])
+
+    @cached_property
+    def low(self) -> NDArray[np.complex128]:
+        """(order, function): whole spectra, for the low orders of both signs."""
+        turns = (1j * np.sign(_LOW)[:, None]) ** np.array(self.parts)
+        return np.asarray((turns[:, None] @ self._sharpened[abs(_LOW)])[:, 0])
 
     @cached_property
     def sums(self) -> Reals:
@@ -130,11 +177,11 @@ class _Functions:
         sums = _knot_shares()[:, :last] @ products.reshape(last, -1)
         return np.asarray(sums.reshape(-1, *products.shape[1:]))
 
-    @property
+    @cached_property
     def overlaps(self) -> Reals:
         """(function, function): the integral of their product, by Parseval's theorem."""
-        flat = self._spectra.reshape(-1, len(self.means))
-        return np.asarray(2 * flat.T @ flat - np.outer(self.means, self.means))
+        flat, means = self._spectra.reshape(-1, self._spectra.shape[2]), self._spectra[0, 0]
+        return np.asarray(2 * flat.T @ flat - np.outer(means, means))
 
 
 _Pair = tuple[_Functions, _Functions]
@@ -157,50 +204,56 @@ class _Axis:
         turns = np.exp(2j * np.pi * np.append(0, np.cumsum(steps)))
         waves = np.cumprod(np.where(orders, turns, 1), axis=0)
         per_rate = 0.5j / np.pi / orders.clip(1)
-        self.pulses = np.diff(waves) * per_rate / -steps
-        self.pulses[0] = 1
+        pulses = np.diff(waves) * per_rate / -steps
+        pulses[0] = 1
         slopes = _slopes(len(steps), is_half)
-        self.triangles = self.pulses @ slopes * per_rate
-        self.triangles[0] = steps @ abs(slopes) / 2
+        triangles = pulses @ slopes * per_rate
+        triangles[0] = steps @ abs(slopes) / 2
         z = np.sin(np.pi * edge_step * orders) ** 2
-        self._etched = np.exp(-2 * grown / edge_step * z)
+        etching = np.exp(-2 * grown / edge_step * z)
+        self._spectra, self._is_half = (pulses * etching, triangles * etching), is_half
         self._sharpening = np.sqrt(1 - _EDGE_STRENGTH * z[:, 0])
+        self._made: dict[tuple[bool, range], _Functions] = {}
 
-    def functions(self, spectra: NDArray[np.complex128], parts: slice) -> _Functions:
-        cosine_and_sine = (spectra * self._etched).view(float).reshape(*spectra.shape, 2).mT
-        return _Functions(cosine_and_sine[:, parts], self._sharpening)
+    def functions(self, are_triangles: bool, is_odd: bool) -> _Functions:
+        parts = (_SINE if is_odd else _COSINE) if self._is_half else _BOTH
+        if (are_triangles, parts) not in self._made:
+            spectra = self._spectra[are_triangles]
+            cosine_and_sine = spectra.view(float).reshape(*spectra.shape, 2).mT
+            found = _Functions(
+                cosine_and_sine[:, parts.start : parts.stop], self._sharpening, parts
+            )
+            self._made[are_triangles, parts] = found
+        return self._made[are_triangles, parts]
 
 
 @lru_cache(maxsize=64)
-def _grids(cell: Cell, counts: Counts, grown: float) -> list[_Grid]:
-    """For each sector. That for a field along y is of the transposed cell."""
-    edge_step, is_half = _edge_step(cell), cell.is_quadrant
+def _grids(cell: Cell, counts: Counts, grown: float, sectors: int) -> list[_Grid]:
+    edge_step = _edge_step(cell)
 
     def axis(sizes: tuple[float, ...], count: tuple[int, ...]) -> _Axis:
-        return _Axis(_steps(cell, sizes, count, edge_step), edge_step, grown, is_half)
-
-    def driven_along(x: _Axis, y: _Axis) -> _Grid:
-        even, odd = (_COSINE, _SINE) if is_half else (_BOTH, _BOTH)
-        x_pulses, y_pulses = x.functions(x.pulses, odd), y.functions(y.pulses, even)
-        return _Grid(
-            (x.functions(x.triangles, even), y_pulses),
-            (x_pulses, y.functions(y.triangles, odd)),
-            (x_pulses, y_pulses),
-        )
+        return _Axis(_steps(cell, sizes, count, edge_step), edge_step, grown, cell.is_quadrant)
 
     x = axis(cell.widths, counts[0])
     y = x if cell.symmetry == "square" else axis(cell.heights, counts[1])
-    return [driven_along(x, y), *([driven_along(y, x)] if cell.symmetry == "mirrors" else [])]
+    return [
+        _Grid(
+            (x.functions(True, odd_x), y.functions(False, odd_y)),
+            (x.functions(False, not odd_x), y.functions(True, not odd_y)),
+            (x.functions(False, not odd_x), y.functions(False, odd_y)),
+        )
+        for odd_x, odd_y in _SECTORS[:sectors]
+    ]
 
 
-def _currents(grid: _Grid, metal: NDArray[np.bool_], resistance: float) -> Fields:
+def _currents(grid: _Grid, metal: NDArray[np.bool_], resistance: float, count: int) -> Fields:
     """The first vectors of the Krylov space, which matches the response's derivatives by s."""
     rows, columns = metal.shape
-    is_half = len(grid.x[0].means) > columns
+    is_half = grid.x[0].parts != _BOTH
     x_slopes, y_slopes = _slopes(columns, is_half), _slopes(rows, is_half)
     has_x, has_y = ~metal @ abs(x_slopes) == 0, abs(y_slopes).T @ ~metal == 0
-    if is_half:
-        has_y[[0, -1]] = False
+    has_x[:, [0, -1]] &= not grid.x[0].is_odd
+    has_y[[0, -1]] &= not grid.y[1].is_odd
     on_x, on_y, split = np.nonzero(has_x), np.nonzero(has_y), has_x.sum()
 
     lengths = 2 * np.pi * np.hypot(_KNOTS, _KNOTS[:, None]).clip(1)
@@ -216,17 +269,19 @@ def _currents(grid: _Grid, metal: NDArray[np.bool_], resistance: float) -> Field
     whole[split:, :split] = _filled(x @ x_slopes, y_slopes.T @ y, electric, on_y, on_x)
 
     drives = np.zeros((len(whole), 2))
-    drives[:split, 0] = np.outer(grid.x[1].means, grid.x[0].means)[on_x]
-    drives[split:, 1] = np.outer(grid.y[1].means, grid.y[0].means)[on_y]
-    basis = _krylov(whole, inductive, drives[:, : 2 - is_half]).T
+    drives[:split, 0] = np.outer(grid.x[1].lowest, grid.x[0].lowest)[on_x]
+    drives[split:, 1] = np.outer(grid.y[1].lowest, grid.y[0].lowest)[on_y]
+    # A field that is odd both ways is of too high an order to drive much.
+    is_driven = [not (x.is_odd and y.is_odd) for x, y in (grid.x, grid.y)]
+    basis = _krylov(whole, inductive, drives[:, is_driven], count).T
     along_x, along_y = np.zeros((len(basis), *has_x.shape)), np.zeros((len(basis), *has_y.shape))
     along_x[:, has_x], along_y[:, has_y] = basis[:, :split], basis[:, split:]
     return Fields(along_x, along_y, along_x @ x_slopes.T + y_slopes @ along_y)
 
 
-def _krylov(whole: Reals, inductive: Reals, drives: Reals) -> Reals:
+def _krylov(whole: Reals, inductive: Reals, drives: Reals, count: int) -> Reals:
     """(rooftop, current), orthonormal in the energy; zeros where the mesh has too few."""
-    basis = np.zeros((len(whole), _CURRENTS * drives.shape[1]))
+    basis = np.zeros((len(whole), count))
     if not len(whole):
         return basis
     factor = cholesky(whole, lower=True, overwrite_a=True, check_finite=False)
@@ -278,12 +333,13 @@ def _sides(cell: Cell, sizes: tuple[float, ...]) -> list[float]:
     return halves
 
 
-def _counts(cell: Cell, sizes: tuple[float, ...]) -> tuple[int, ...]:
+def _counts(cell: Cell, sizes: tuple[float, ...], tilted: bool) -> tuple[int, ...]:
+    """A long side takes more, above all for the standing waves that a tilt drives."""
     if len(sizes) == 1:
         return 1, 1
-    edge_step = _edge_step(cell)
+    edge_step, more = _edge_step(cell), 3 if tilted else 1
     return tuple(
-        1 + math.ceil(math.log(side / edge_step / 1.4, _GROWTH)) + (side > _LONG_SIDE)
+        1 + math.ceil(math.log(side / edge_step / 1.4, _GROWTH)) + more * (side > _LONG_SIDE)
         for side in _sides(cell, sizes)
     )
 
@@ -324,6 +380,13 @@ def _knot_shares() -> Reals:
     orders = np.arange(_KNOTS[-1] + 1)
     hats = _hats(-1 / (orders + 1e-9), -1 / (_KNOTS + 1e-9))
     return np.asarray(hats * np.minimum(orders + 1, 2))
+
+
+@cache
+def low_ring_shares() -> Reals:
+    """(ring, order): how `Modes.weights` holds each of the `LOW_ORDERS`."""
+    along_x, along_y = abs(LOW_ORDERS.T)
+    return _ring_shares()[:, along_x * len(_KNOTS) + along_y]
 
 
 @cache

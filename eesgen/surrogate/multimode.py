@@ -1,11 +1,12 @@
-"""The multimode circuit: a stack's response from a few currents on each sheet (eq. 41).
+"""The multimode circuit: a stack's response from a few currents on each sheet (eq. 31).
 
-The sheets couple through their near fields too. Only the incident order leans with the angle.
+The sheets couple through their near fields too. With the modes for a tilted wave, the lowest
+orders lean with it; else only the incident order does.
 """
 
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,15 @@ from numpy.typing import NDArray
 from eesgen.records.stack import Incidence, Stack
 from eesgen.solver.layers import thin_ladder, wavenumber
 from eesgen.solver.metal import slab_impedances, thick_impedances
-from eesgen.surrogate.modes import RINGS, Modes, Reals, mutual_weights
+from eesgen.surrogate.modes import (
+    LOW_ORDERS,
+    RINGS,
+    Modes,
+    Reals,
+    low_ring_shares,
+    mutual_weights,
+    tilt_weights,
+)
 
 Values = NDArray[np.complex128]
 
@@ -52,7 +61,7 @@ class Surroundings:
         return _admittances(impedances, means).transpose(2, 3, 0, 1)
 
     def _admittance(self, sheets: Sequence[Modes]) -> Values:
-        """(frequency, 2·sheet, 2·sheet): the mean currents that unit fields drive."""
+        """(angle or 1, frequency, 2·sheet, 2·sheet): the mean currents that unit fields drive."""
         count, (sectors, currents, _) = len(sheets), sheets[0].means.shape
         impedances = np.zeros((sectors, len(self._k0), count, currents, count, currents), complex)
         means = np.zeros((sectors, count, currents, count, 2))
@@ -63,8 +72,64 @@ class Surroundings:
             block = self._block(first, second, _mutual_weights(sheets[first], sheets[second]))
             impedances[:, :, first, :, second], impedances[:, :, second, :, first] = block, block.mT
         size = count * currents
-        by_frequency = impedances.reshape(sectors, -1, size, size).swapaxes(0, 1)
-        return _admittances(by_frequency, means.reshape(sectors, size, -1))
+        by_sector = impedances.reshape(sectors, -1, size, size).swapaxes(0, 1)
+        means = means.reshape(sectors, size, -1)
+        upright = _admittances(by_sector[:, :2], means[:2])
+        if sectors < 4:
+            return upright[None]
+        return np.array(
+            [
+                self._tilted(sheets, angle, by_sector, means) if angle.theta_deg else upright
+                for angle in self._incidences
+            ]
+        )
+
+    def _tilted(
+        self, sheets: Sequence[Modes], angle: Incidence, by_sector: Values, means: Reals
+    ) -> Values:
+        """The low orders lean with the wave, and so couple the sectors."""
+        (points, sectors, size, _), count = by_sector.shape, len(sheets)
+        impedances = np.zeros((points, *(sectors, count, size // count) * 2), complex)
+        for first, second in product(range(count), repeat=2):
+            if abs(first - second) < 2 or tuple(sorted((first, second))) in self._near_pairs:
+                block = _leaning_block(self, angle, first, second, sheets[first], sheets[second])
+                impedances[:, :, first, :, :, second] = block
+        whole = impedances.reshape(points, sectors, size, sectors, size)
+        for sector in range(sectors):
+            whole[:, sector, :, sector] += by_sector[:, sector]
+        flat = whole.reshape(points, 1, sectors * size, -1)
+        return _admittances(flat, means.reshape(1, sectors * size, -1))
+
+    def leaning_block(
+        self, angle: Incidence, first: int, second: int, tested: Modes, source: Modes
+    ) -> Values:
+        """(frequency, sector, current, sector, current): what the tilt adds between two sheets."""
+        kernels = _leaning_kernels(self, angle)[first, second]
+        ours, theirs = (each.spectra.reshape(-1, len(LOW_ORDERS), 2) for each in (tested, source))
+        fields = (kernels @ theirs.transpose(1, 2, 0)).reshape(len(kernels), -1, len(theirs))
+        block = ours.conj().reshape(len(ours), -1) @ fields
+        if first == second or tuple(sorted((first, second))) in self._near_pairs:
+            # The charge is ∇·J − j·kt·J, where the mesh's rows run down.
+            tilt = np.outer(self._k0 * self._period_m, angle.tilt) * (1, -1)
+            shares = np.column_stack([-1j * tilt, np.ones(len(tilt))])
+            of_charge = self._terms[first, second, :, len(RINGS) : -1]
+            factors = np.einsum("fa,fb,fr->fabr", shares.conj(), shares, of_charge)
+            weights = _tilt_weights(tested, source).reshape(factors[0].size, -1)
+            block += (factors.reshape(len(tilt), -1) @ weights).reshape(block.shape)
+        return np.asarray(block.reshape(-1, *tested.means.shape[:2] * 2))
+
+    def leaning_kernels(self, angle: Incidence) -> Values:
+        """(sheet, sheet, frequency, order, axis, axis): less what the rings give (eq. 32)."""
+        leaning = 2 * np.pi * LOW_ORDERS + np.outer(self._k0 * self._period_m, angle.tilt)[:, None]
+        squares = (leaning**2).sum(axis=-1)
+        te, tm = thick_impedances(self._stack, 1j * self._k0[:, None], squares / self._period_m**2)
+        rings = self._terms[..., :-1].reshape(*te.shape[:3], 2, -1) @ low_ring_shares()
+        of_current, of_charge = te - rings[..., 0, :], (tm - te) / squares - rings[..., 1, :]
+        along = leaning[..., None] * leaning[..., None, :]
+        kernels = of_current[..., None, None] * np.eye(2) + of_charge[..., None, None] * along
+        # The incident order is the network's.
+        kernels[..., len(LOW_ORDERS) // 2, :, :] = 0
+        return np.asarray(kernels)
 
     def _block(self, first: int, second: int, weights: Reals) -> Values:
         flat = self._terms[first, second] @ weights.reshape(*weights.shape[:2], -1)
@@ -117,6 +182,9 @@ class Surroundings:
 
 surroundings = lru_cache(maxsize=64)(Surroundings)
 _mutual_weights = lru_cache(maxsize=64)(mutual_weights)
+_tilt_weights = lru_cache(maxsize=32)(tilt_weights)
+_leaning_block = lru_cache(maxsize=64)(Surroundings.leaning_block)
+_leaning_kernels = lru_cache(maxsize=16)(Surroundings.leaning_kernels)
 
 
 def _admittances(impedances: Values, means: Reals) -> Values:

@@ -30,6 +30,7 @@ Corner = tuple[tuple[str, float], ...]
 
 # At grazing incidence: in dB at the lobe's onset, and as a share of the highest frequency.
 _LOBE_PENALTY, _ANGLE_SHIFT = 1.5, 0.12
+_LIKE_NORMAL_DEG = 15
 # Of the longest period.
 _SHORTEST_SHARE = 1 / 200
 # Of the period. The solver takes half of it, which leaves room for an etch.
@@ -219,11 +220,16 @@ class Brief:
         ends = self.criteria.min_theta_deg, self.criteria.max_theta_deg
         return tuple(i for i in self.criteria.incidences(self.symmetry) if i.theta_deg in ends)
 
+    @property
+    def is_steep(self) -> bool:
+        """Whether the circuit should take the currents that a tilted wave drives, as it can."""
+        return self.criteria.max_theta_deg > _LIKE_NORMAL_DEG and self.symmetry != "none"
+
     @cached_property
     def first_plane(self) -> tuple[Incidence, ...]:
         """Those of one plane. Near the normal, the first stands for all."""
         first = self.extremes[0]
-        steep = (i for i in self.extremes if i.theta_deg > first.theta_deg + 15)
+        steep = (i for i in self.extremes if i.theta_deg > first.theta_deg + _LIKE_NORMAL_DEG)
         return first, *(each for each in steep if each.phi_deg == first.phi_deg)
 
 

@@ -13,7 +13,7 @@ from eesgen.search.effort import weight
 from eesgen.synthesis.brief import Brief, Corner, Draft
 from eesgen.synthesis.model import Case, Correction, Model
 
-_STEP = 0.015
+_STEP = 0.02
 _MOST_CORNERS = 10
 # A wave weaker than about this has no phase worth correcting.
 _WEAK = 0.2

@@ -9,7 +9,7 @@ import numpy as np
 
 from eesgen.checking.variations import deviated
 from eesgen.records.process import Tolerances
-from eesgen.records.spec import Reals, Requirement, Waves
+from eesgen.records.spec import Reals, Waves
 from eesgen.records.stack import Incidence, Stack
 from eesgen.search.effort import HOPELESS
 from eesgen.surrogate.modes import Counts, Modes, modes_of
@@ -43,19 +43,29 @@ class Model:
     step: float
     correction: Correction | None = None
     penalties: Sequence[float] = ()
-    requirements: Sequence[Requirement] = ()
-    """In place of the spec's."""
+    is_rough: bool = False
+    """It then only allows for a steep angle, with wider bands and a penalty on the period."""
+
+    @cached_property
+    def is_tilted(self) -> bool:
+        """Whether the sheets feel the angle too, which takes ten times as long."""
+        return self.brief.is_steep and not self.is_rough
 
     @cached_property
     def gauge(self) -> Gauge:
-        requirements = self.requirements or self.brief.spec.requirements
+        requirements = self.brief.widened if self.is_rough else self.brief.spec.requirements
         return Gauge(self.brief, [case.incidence for case in self.cases], self.step, requirements)
 
     def modes(self, draft: Draft, meshes: Sequence[Counts] = ()) -> list[Modes]:
         """Of each cell; on these meshes, if there are any."""
         brief = self.brief
         return [
-            _modes(cell, brief.resistance(n % brief.sheets), meshes[n] if meshes else None)
+            _modes(
+                cell,
+                brief.resistance(n % brief.sheets),
+                meshes[n] if meshes else None,
+                self.is_tilted,
+            )
             for n, cell in enumerate(draft.cells)
         ]
 
@@ -83,7 +93,7 @@ class Model:
         """Each (draft, margin)."""
         found = self.gauge.by_requirement(np.stack([self.response(*each) for each in drafts], 1))
         penalties: Sequence[Reals | float] = self.penalties or [0.0] * len(found)
-        if not self.correction:
+        if self.is_rough:
             penalties = [np.c_[[self.brief.lobe_penalty(d.period_m) for d, _ in drafts]]] * len(
                 found
             )

@@ -113,7 +113,7 @@ class Proposer:
         state = int(random.integers(len(parent.states)))
         gauge = self._gauge(self._wanted_phase_deg(parent, state) if brief.spec.states > 1 else 0)
         around, first = self._around(parent, gauge), state * brief.sheets
-        modes = Model(brief, (), STEP).modes(parent)[first : first + brief.sheets]
+        modes = Model(brief, (), STEP, is_rough=True).modes(parent)[first : first + brief.sheets]
         admittances = [
             around.shunts(n, m.weights[None], m.means[None]) for n, m in enumerate(modes)
         ]
@@ -222,7 +222,7 @@ class Proposer:
         """Where the other states of a set would have this one."""
         brief = self.brief
         phase = next(_as_phase(each, 0) for each in brief.spec.requirements if each.is_of_set)
-        model = Model(brief, (Case(brief.first_plane[0], ()),), STEP / 4)
+        model = Model(brief, (Case(brief.first_plane[0], ()),), STEP / 4, is_rough=True)
         nearest = abs(model.gauge.sweep_hz - phase.lowest_hz).argmin()
         s, port = model.response(draft, model.modes(draft)), 2 * (phase.polarisation == "TM")
         waves = s[:, 0, nearest, port + (not brief.setup.stack.ground), port]

@@ -102,10 +102,10 @@ class Synthesis:
         # The square favours the leaders.
         chosen = (len(elite) * random.random(EXPLORED - _FRESH) ** 2).astype(int)
         parents = [None] * _FRESH + [elite[n] if elite else None for n in chosen]
-        floor = min((each.score for each in elite[:_LEADERS]), default=0.0)
+        floor = min((each.score for each in elite[:_LEADERS]), default=None)
         corrected = (each.handicap for each in self.entries if each.is_corrected)
         usual = max(min(corrected, default=0.0), 0.0)
-        looks = usual > _MISLED or len(self.brief.first_plane) > 1
+        looks = usual > _MISLED
         calls = [self._call(explore, p.draft if p else None, floor, looks) for p in parents]
         for parent, trial in zip(parents, journal.in_order(Trial, calls), strict=True):
             self.solves += trial.solves

@@ -9,6 +9,7 @@ import numpy as np
 from eesgen.checking.judgement import judge, judge_set
 from eesgen.errors import EesgenError
 from eesgen.record import Record
+from eesgen.records.stack import Incidence
 from eesgen.records.verdict import Margins
 from eesgen.search.effort import HOPELESS, weight
 from eesgen.solver.solve import numerics
@@ -51,39 +52,55 @@ class Judged(Record, frozen=True):
         return all(each.is_met for each in self.margins), worst_db
 
 
-def explore(proposer: Proposer, parent: Draft | None, floor: float, looks: bool) -> Trial:
-    """A fresh draft, or a child of the parent. Tuning ends once it can't hope for the `floor`.
+def explore(proposer: Proposer, parent: Draft | None, floor: float | None, looks: bool) -> Trial:
+    """A fresh draft, or a child of the parent. It is given up once it can't hope for the `floor`.
 
-    If it `looks`, a hopeful draft is solved in one plane, for what the circuit can't see.
+    If it `looks`, the draft is solved in one plane, for what the circuit can't see.
     """
     brief = proposer.brief
-    cases = tuple(Case(*pair) for pair in product(brief.first_plane, brief.aligned_corners))
-    model = Model(brief, cases, _STEP, requirements=brief.widened)
+    rough = Model(brief, _cases(brief, brief.first_plane), _STEP, is_rough=True)
     with suppress(EesgenError), numerics():
-        draft = proposer.child(model, parent) if parent else proposer.fresh()
+        draft = proposer.child(rough, parent) if parent else proposer.fresh()
         if draft is None:
             return Trial(None)
-        score = float(model.scores([draft])[0])
-        for _ in range(_TUNINGS):
-            before, (draft, score) = score, _improved(proposer, model, draft, _REACH)
-            if score - before < max(2 * _LITTLE, floor - score) or score > _AMPLE:
-                break
-        if not looks or score < min(floor, 0) - _AMPLE:
+        draft, score = _settled(proposer, rough, draft, _REACH, floor or 0.0)
+        if floor is not None and score < floor - _AMPLE and (looks or brief.is_steep):
+            return Trial(None)
+        if brief.is_steep:
+            tilted = Model(brief, _cases(brief, brief.extremes), _STEP)
+            draft, score = _settled(proposer, tilted, draft, _REACH / 2, floor or 0.0)
+        if not looks:
             return Trial(draft, score)
         seen = solved(brief, draft, brief.first_plane)
         return Trial(draft, score, seen.solves, _LASTING * (score - seen.score))
     return Trial(None)
 
 
+def _cases(brief: Brief, angles: Sequence[Incidence]) -> tuple[Case, ...]:
+    return tuple(Case(*pair) for pair in product(angles, brief.aligned_corners))
+
+
+def _settled(
+    proposer: Proposer, model: Model, draft: Draft, reach: float, floor: float
+) -> tuple[Draft, float]:
+    """Improved for as long as one more such gain would reach the floor."""
+    score = float(model.scores([draft])[0])
+    for _ in range(_TUNINGS):
+        before, (draft, score) = score, _improved(proposer, model, draft, reach)
+        if score - before < max(2 * _LITTLE, floor - score) or score > _AMPLE:
+            break
+    return draft, score
+
+
 def correct(proposer: Proposer, draft: Draft, floor: float) -> Trial:
     """The draft as it does best by the solver, at the worst of its angles and tolerances.
 
-    It is mended in one plane first, and in all only if it then reaches the `floor`.
+    Near the normal it is mended there first, and at all angles only if it then reaches the `floor`.
     """
     brief, solves = proposer.brief, 0
     with suppress(EesgenError), numerics():
         draft = rounded(brief, draft)
-        for angles in dict.fromkeys([brief.first_plane, brief.extremes]):
+        for angles in dict.fromkeys([brief.first_plane, brief.extremes][brief.is_steep :]):
             found = _mapped(proposer, solved(brief, draft, angles), floor)
             draft, solves = found.draft, solves + found.solves
             if found.score < max(floor, -2 * _AMPLE):
@@ -141,7 +158,7 @@ def _mapped(proposer: Proposer, best: Solved, floor: float) -> Solved:
 
 def _improved(proposer: Proposer, model: Model, draft: Draft, reach: float) -> tuple[Draft, float]:
     """Tuned. Even pixels can't be, so they are flipped for as long as that gains."""
-    draft, score = tuned(model, draft, reach, 10)
+    draft, score = tuned(model, draft, reach, 6 if model.is_tilted else 10)
     for _ in range(0 if proposer.brief.stretch else int(4 * reach + 0.7)):
         flipped, flipped_score = proposer.flipped(model, draft)
         if flipped_score < score + _LITTLE / 4:

@@ -58,6 +58,16 @@ def test_the_multimode_circuit_follows_the_solver(cells, layers):
     assert distance(by_circuit(cells, stack), by_solver(cells, stack)) < 0.035
 
 
+@pytest.mark.parametrize("cell", [LOOP, SLOT, BAR], ids=["loop", "slot", "bar"])
+@pytest.mark.parametrize("angle", [Incidence(45, 0), Incidence(40, 30)], ids=str)
+def test_the_currents_that_a_tilt_drives_mend_a_steep_angle(cell, angle):
+    stack = Stack.parse(["sheet", "RO4003C:0.5mm"])
+    exact = solve_designs([(cell.pattern,)], Setup(stack, PERIOD_M, BAND_HZ, (angle,))).s[0]
+    around = Surroundings(stack, PERIOD_M, BAND_HZ, (angle,))
+    plain, tilted = (around.response([modes_of(cell, tilted=each)])[0] for each in (False, True))
+    assert distance(tilted, exact) < min(0.04, distance(plain, exact) / 2)
+
+
 def test_close_sheets_couple_through_their_near_fields():
     stack = Stack.parse(["sheet", "RT5880:0.3mm", "sheet"])
     around, modes = Surroundings(stack, PERIOD_M, BAND_HZ, (NORMAL,)), modes_of(LOOP)
