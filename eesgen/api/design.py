@@ -28,7 +28,7 @@ from eesgen.simulation.workers import open_workers
 from eesgen.solver import REVISION
 from eesgen.solver.limits import check_demand
 from eesgen.synthesis.brief import Brief
-from eesgen.synthesis.outlook import outlook
+from eesgen.synthesis.outlook import bounds_broken, outlook
 from eesgen.synthesis.run import StackSearch
 
 MAX_DESIGNS = 100
@@ -142,7 +142,8 @@ def design(request: DesignRequest) -> Batch:
     if met < wanted:
         some = f"Only {met} of the {wanted} designs" if met else "No design"
         more = "--budget" if brief.stretch else "--budget or --size, or --stretch,"
-        raise Unmet(f"{some} met the spec. A larger {more} may find more.", batch)
+        cure = "No pattern can." if bounds_broken(brief) else f"A larger {more} may find more."
+        raise Unmet(f"{some} met the spec. {cure}", batch)
     return batch
 
 

@@ -17,11 +17,18 @@ from eesgen.units import format_length
 _STARTS = 12
 
 
+def bounds_broken(brief: Brief) -> list[str]:
+    """Even by the thickest stack of the ranges."""
+    stack, thickest_m = brief.setup.stack, [each.most for each in brief.choices.thicknesses_m]
+    if brief.choices.are_open and not stack.ground:
+        # The bounds on one sheet hold for one stack, and not for a range of them.
+        return []
+    return broken_bounds(stack.sized(thickest_m, stack.sizes[1]), brief.criteria)
+
+
 def outlook(brief: Brief, best_db: float) -> list[str]:
     """`best_db` is the best design's least margin with no tolerances."""
-    thickest_m = [each.most for each in brief.choices.thicknesses_m]
-    stack = brief.setup.stack.sized(thickest_m, brief.setup.stack.sizes[1])
-    if bounds := broken_bounds(stack, brief.criteria):
+    if bounds := bounds_broken(brief):
         return bounds
     if best_db >= 0 or brief.spec.states > 1:
         return []
@@ -29,7 +36,7 @@ def outlook(brief: Brief, best_db: float) -> list[str]:
         more = "a larger --budget" if brief.stretch else "--stretch, or a larger --budget"
         return [f"Lumped ideal sheets meet the spec on this stack, so {more} may too."]
     missed = "Even lumped ideal sheets, of two resonances each, were not found to meet it"
-    if brief.sheets < MAX_SHEETS and len(stack.layers) < MAX_LAYERS:
+    if brief.sheets < MAX_SHEETS and len(brief.setup.stack.layers) < MAX_LAYERS:
         is_met, thicknesses_m = _ideal_circuit(_with_another_sheet(brief))
         if is_met:
             ahead = format_length(float(f"{thicknesses_m[0]:.2g}"))

@@ -1,5 +1,6 @@
 """The three tasks: to explore with the circuit, to correct with the solver, and to judge."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import product
@@ -25,8 +26,8 @@ _REACH, _CORRECTED_REACH = 1.2, 0.3
 _TUNINGS, _CORRECTIONS = 5, 4
 # Of what the solver first takes from a score, about this share is left after the corrections.
 _LASTING = 0.7
-# In weighted dB: a gain that isn't worth another turn, and a margin that is enough.
-_LITTLE, _AMPLE = 0.01, 0.25
+# In weighted dB: a gain that isn't worth another turn, a margin that is enough, and a wide miss.
+_LITTLE, _AMPLE, _FAR = 0.01, 0.25, 1.0
 
 
 class Trial(Record, frozen=True):
@@ -66,7 +67,7 @@ def explore(proposer: Proposer, parent: Draft | None, floor: float | None, looks
         draft, score = _settled(proposer, rough, draft, _REACH, floor or 0.0)
         if floor is not None and score < floor - _AMPLE and (looks or brief.is_steep):
             return Trial(None)
-        if brief.is_steep:
+        if brief.is_steep and score > -_FAR:
             tilted = Model(brief, _cases(brief, brief.extremes), _STEP)
             draft, score = _settled(proposer, tilted, draft, _REACH / 2, floor or 0.0)
         if not looks:
