@@ -21,7 +21,7 @@ from eesgen.options import Workers
 from eesgen.simulation.workers import open_workers
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
-TUNING_CALLS, CALLS = 400, 600
+TUNING_CALLS, CALLS = 400, 1200
 SEED = 1
 GENERATED = "x-reflector", "printed-absorber", "ism-conductor"
 

@@ -166,9 +166,9 @@ class _Functions:
         turns = (1j * np.sign(_LOW)[:, None]) ** np.array(self.parts)
         return np.asarray((turns[:, None] @ self._sharpened[abs(_LOW)])[:, 0])
 
-    @cached_property
+    @property
     def sums(self) -> Reals:
-        return self.sums_with(self)
+        return _sums(self, self)
 
     def sums_with(self, other: "_Functions") -> Reals:
         """(knot, function, function): the spectra's products, summed near each knot."""
@@ -184,6 +184,7 @@ class _Functions:
         return np.asarray(2 * flat.T @ flat - np.outer(means, means))
 
 
+_sums = lru_cache(maxsize=256)(_Functions.sums_with)
 _Pair = tuple[_Functions, _Functions]
 
 
@@ -308,7 +309,7 @@ def _filled(x: Reals, y: Reals, kernel: Reals, tested: Places, sources: Places) 
 
 def _by_knots(ours: Reals, theirs: Reals, our_grid: _Pair, their_grid: _Pair) -> Reals:
     """(knot · knot, current · current): the products of two sheets' fields near each two knots."""
-    x, y = (a.sums if a is b else a.sums_with(b) for a, b in zip(our_grid, their_grid, strict=True))
+    x, y = map(_sums, our_grid, their_grid)
     count, knots = len(ours), len(_KNOTS)
     along_x, along_y = ours @ x[:, None], y[:, None] @ theirs
     products = along_x.reshape(knots * count, -1) @ along_y.reshape(knots * count, -1).T

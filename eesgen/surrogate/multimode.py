@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from eesgen.records.stack import Incidence, Stack
 from eesgen.solver.layers import thin_ladder, wavenumber
-from eesgen.solver.metal import slab_impedances, thick_impedances
+from eesgen.solver.metal import gaps_m, slab_impedances, thick_impedances
 from eesgen.surrogate.modes import (
     LOW_ORDERS,
     RINGS,
@@ -26,8 +26,8 @@ from eesgen.surrogate.modes import (
 
 Values = NDArray[np.complex128]
 
-# Sheets that are farther apart than this share of the period couple through the wave alone.
-_NEAR = 0.5
+# Shares of the period. Sheets farther apart couple through the wave alone, or the low orders.
+_NEAR, _CLOSE = 0.65, 0.2
 # It keeps a current that a coarse mesh lacks from making the matrix singular.
 _LEAK = 1e-12
 
@@ -68,20 +68,16 @@ class Surroundings:
         for number, modes in enumerate(sheets):
             impedances[:, :, number, :, number] = self._block(number, number, modes.weights)
             means[:, number, :, number] = modes.means
-        for first, second in self._near_pairs:
+        for first, second in self._close_pairs if sectors == 4 else self._near_pairs:
             block = self._block(first, second, _mutual_weights(sheets[first], sheets[second]))
             impedances[:, :, first, :, second], impedances[:, :, second, :, first] = block, block.mT
         size = count * currents
         by_sector = impedances.reshape(sectors, -1, size, size).swapaxes(0, 1)
         means = means.reshape(sectors, size, -1)
-        upright = _admittances(by_sector[:, :2], means[:2])
         if sectors < 4:
-            return upright[None]
+            return _admittances(by_sector, means)[None]
         return np.array(
-            [
-                self._tilted(sheets, angle, by_sector, means) if angle.theta_deg else upright
-                for angle in self._incidences
-            ]
+            [self._tilted(sheets, angle, by_sector, means) for angle in self._incidences]
         )
 
     def _tilted(
@@ -91,7 +87,7 @@ class Surroundings:
         (points, sectors, size, _), count = by_sector.shape, len(sheets)
         impedances = np.zeros((points, *(sectors, count, size // count) * 2), complex)
         for first, second in product(range(count), repeat=2):
-            if abs(first - second) < 2 or tuple(sorted((first, second))) in self._near_pairs:
+            if abs(first - second) < 2 or (first, second) in self._in_rings:
                 block = _leaning_block(self, angle, first, second, sheets[first], sheets[second])
                 impedances[:, :, first, :, :, second] = block
         whole = impedances.reshape(points, sectors, size, sectors, size)
@@ -108,7 +104,7 @@ class Surroundings:
         ours, theirs = (each.spectra.reshape(-1, len(LOW_ORDERS), 2) for each in (tested, source))
         fields = (kernels @ theirs.transpose(1, 2, 0)).reshape(len(kernels), -1, len(theirs))
         block = ours.conj().reshape(len(ours), -1) @ fields
-        if first == second or tuple(sorted((first, second))) in self._near_pairs:
+        if (first, second) in self._in_rings:
             # The charge is ∇·J − j·kt·J, where the mesh's rows run down.
             tilt = np.outer(self._k0 * self._period_m, angle.tilt) * (1, -1)
             shares = np.column_stack([-1j * tilt, np.ones(len(tilt))])
@@ -122,12 +118,15 @@ class Surroundings:
         """(sheet, sheet, frequency, order, axis, axis): less what the rings give (eq. 32)."""
         leaning = 2 * np.pi * LOW_ORDERS + np.outer(self._k0 * self._period_m, angle.tilt)[:, None]
         squares = (leaning**2).sum(axis=-1)
+        # The incident order is the network's, so any value will do here.
+        squares[:, len(LOW_ORDERS) // 2] = 1e6
         te, tm = thick_impedances(self._stack, 1j * self._k0[:, None], squares / self._period_m**2)
         rings = self._terms[..., :-1].reshape(*te.shape[:3], 2, -1) @ low_ring_shares()
+        for pair in set(np.ndindex(te.shape[:2])) - self._in_rings:
+            rings[pair] = 0
         of_current, of_charge = te - rings[..., 0, :], (tm - te) / squares - rings[..., 1, :]
         along = leaning[..., None] * leaning[..., None, :]
         kernels = of_current[..., None, None] * np.eye(2) + of_charge[..., None, None] * along
-        # The incident order is the network's.
         kernels[..., len(LOW_ORDERS) // 2, :, :] = 0
         return np.asarray(kernels)
 
@@ -147,12 +146,22 @@ class Surroundings:
 
     @cached_property
     def _near_pairs(self) -> list[tuple[int, int]]:
-        first_ring = abs(self._terms[..., -1, len(RINGS)])
-        return [
-            (a, b)
-            for a, b in combinations(range(len(first_ring)), 2)
-            if first_ring[a, b] > np.exp(-2 * np.pi * _NEAR) * first_ring[a, a] / 4
-        ]
+        return self._pairs_within(_NEAR)
+
+    @cached_property
+    def _close_pairs(self) -> list[tuple[int, int]]:
+        return self._pairs_within(_CLOSE)
+
+    @cached_property
+    def _in_rings(self) -> set[tuple[int, int]]:
+        """Under a tilt, the pairs whose high orders count: both ways, and each sheet with itself."""
+        alone = ((sheet, sheet) for sheet in range(len(self._stack.sheets)))
+        return {*alone, *self._close_pairs, *(pair[::-1] for pair in self._close_pairs)}
+
+    def _pairs_within(self, share: float) -> list[tuple[int, int]]:
+        depths_m = np.cumsum([0, *gaps_m(self._stack)])
+        pairs = combinations(range(len(depths_m)), 2)
+        return [(a, b) for a, b in pairs if depths_m[b] - depths_m[a] < share * self._period_m]
 
     @cached_property
     def _network(self) -> tuple[Values, Values, Values]:

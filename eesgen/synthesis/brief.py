@@ -188,19 +188,24 @@ class Brief:
         nearness = self.spec.highest_hz / grating_lobe_hz(period_m, steepest)
         return _LOBE_PENALTY * steepest.tilt[0] * min(nearness, 1) ** 4
 
-    @cached_property
-    def widened(self) -> tuple[Requirement, ...]:
-        """A steep angle lowers resonances more than the circuit knows, so it must not rely on a
-        narrow null: it is asked for bands that reach higher."""
-        rise = _ANGLE_SHIFT * Incidence(self.criteria.max_theta_deg).tilt[0] ** 2
-        return tuple(
-            each.replace(
-                highest_hz=each.highest_hz * (1 + rise * each.highest_hz / self.spec.highest_hz)
+    def widened(self, below: float, above: float) -> tuple[Requirement, ...]:
+        """So that no draft relies on a narrow null. The shares hold at the highest frequency."""
+
+        def wider(band: Requirement) -> Requirement:
+            scale = band.highest_hz / self.spec.highest_hz
+            lowest_hz, highest_hz = (
+                band.lowest_hz / (1 + scale * below),
+                band.highest_hz * (1 + scale * above),
             )
-            if each.quantity.is_upper_bound
-            else each
-            for each in self.spec.requirements
-        )
+            return band.replace(lowest_hz=lowest_hz, highest_hz=highest_hz)
+
+        requirements = self.spec.requirements
+        return tuple(wider(each) if each.quantity.is_upper_bound else each for each in requirements)
+
+    @cached_property
+    def rough_requirements(self) -> tuple[Requirement, ...]:
+        """A steep angle lowers resonances, which the circuit knows only with the tilted modes."""
+        return self.widened(0.0, _ANGLE_SHIFT * Incidence(self.criteria.max_theta_deg).tilt[0] ** 2)
 
     @cached_property
     def variations(self) -> list[Variation]:
@@ -224,6 +229,12 @@ class Brief:
     def is_steep(self) -> bool:
         """Whether the circuit should take the currents that a tilted wave drives, as it can."""
         return self.criteria.max_theta_deg > _LIKE_NORMAL_DEG and self.symmetry != "none"
+
+    @property
+    def is_costly(self) -> bool:
+        """Whether a draft takes ten seconds to explore, and not one."""
+        cells = self.sheets * self.spec.states
+        return cells > (1 if self.is_steep or self.symmetry == "none" else 8)
 
     @cached_property
     def first_plane(self) -> tuple[Incidence, ...]:

@@ -42,7 +42,7 @@ def solved(
     brief: Brief, draft: Draft, angles: Sequence[Incidence], penalties: Sequence[float] = ()
 ) -> Solved:
     """The solver has the nominal values, and the circuit says what the tolerances add."""
-    nominal = Model(brief, tuple(Case(each, ()) for each in angles), _STEP)
+    nominal = Model(brief, tuple(Case(each, ()) for each in angles), _STEP, Correction(1.0, 0.0))
     setup = brief.setup_of(draft).stating(frequency_hz=nominal.gauge.frequency_hz)
     sweeps = [
         [sweep_of(design, setup.at(incidence), brief.spec.requirements) for incidence in angles]

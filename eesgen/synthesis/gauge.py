@@ -73,7 +73,8 @@ class Gauge:
 
 
 def _points_hz(requirement: Requirement, step: float) -> NDArray[np.float64]:
-    """A band of over an octave takes longer steps."""
+    """A band of over an octave takes longer steps, and one of a few steps shorter ones."""
     span = math.log(requirement.highest_hz / requirement.lowest_hz)
-    count = math.ceil(min(span, math.sqrt(span * 0.7)) / step) + 1
+    steps = min(span, math.sqrt(span * 0.7)) / step
+    count = math.ceil(max(steps, min(2.5 * steps, 4))) + 1
     return np.geomspace(requirement.lowest_hz, requirement.highest_hz, count)

@@ -17,6 +17,9 @@ from eesgen.surrogate.multimode import Surroundings, surroundings
 from eesgen.synthesis.brief import Brief, Corner, Draft
 from eesgen.synthesis.gauge import Gauge
 
+# By this share of the frequency, the circuit may misplace a resonance that a tilt drives.
+_TILTED_ERROR = 0.03
+
 _modes = lru_cache(maxsize=256)(modes_of)
 _moved = lru_cache(maxsize=64)(Modes.moved)
 _response = lru_cache(maxsize=64)(Surroundings.response)
@@ -30,8 +33,8 @@ class Case(NamedTuple):
 class Correction(NamedTuple):
     """S = turn · the circuit's S + offset. Both are (state, case, frequency, out, in)."""
 
-    turns: Waves
-    offsets: Waves
+    turns: Waves | float
+    offsets: Waves | float
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +56,11 @@ class Model:
 
     @cached_property
     def gauge(self) -> Gauge:
-        requirements = self.brief.widened if self.is_rough else self.brief.spec.requirements
+        requirements = self.brief.spec.requirements
+        if self.is_rough:
+            requirements = self.brief.rough_requirements
+        elif self.is_tilted and not self.correction:
+            requirements = self.brief.widened(_TILTED_ERROR, _TILTED_ERROR)
         return Gauge(self.brief, [case.incidence for case in self.cases], self.step, requirements)
 
     def modes(self, draft: Draft, meshes: Sequence[Counts] = ()) -> list[Modes]:

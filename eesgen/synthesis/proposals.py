@@ -214,7 +214,8 @@ class Proposer:
     def _gauge(self, phase_deg: float) -> Gauge:
         """For one state of a set, at this phase; or else just for the spec."""
         requirements = [
-            _as_phase(each, phase_deg) if each.is_of_set else each for each in self.brief.widened
+            _as_phase(each, phase_deg) if each.is_of_set else each
+            for each in self.brief.rough_requirements
         ]
         return Gauge(self.brief, self.brief.first_plane, STEP, requirements)
 

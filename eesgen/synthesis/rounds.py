@@ -17,7 +17,7 @@ from eesgen.synthesis.suggestions import Suggesters
 from eesgen.synthesis.trials import Judged, Trial, correct, explore, verdict
 
 # Rounds don't depend on the workers, so a seed always gives the same designs.
-EXPLORED, _FRESH, _CORRECTED = 8, 3, 2
+_EXPLORED, _FRESH_SHARE, _CORRECTED = 8, 0.4, 2
 _PARENTS, _LEADERS = 10, 3
 # Of drafts that do about equally well the simpler ranks higher, by this for each row and column.
 _COMPLEXITY_PENALTY = 0.006
@@ -27,6 +27,11 @@ _HOPE = 0.05
 _MISLED = 0.3
 # While all drafts miss by more, they are corrected in one round of so many.
 _PATIENCE = 4
+
+
+def round_size(brief: Brief) -> int:
+    """How many drafts are explored side by side."""
+    return _EXPLORED // 2 if brief.is_costly else _EXPLORED
 
 
 def rounds_cost(brief: Brief) -> int:
@@ -98,10 +103,11 @@ class Synthesis:
         return ranked[: self.effort.wanted]
 
     def _explore(self, journal: Journal, random: np.random.Generator) -> None:
-        elite = self._elite()
+        elite, size = self._elite(), round_size(self.brief)
+        fresh = round(_FRESH_SHARE * size)
         # The square favours the leaders.
-        chosen = (len(elite) * random.random(EXPLORED - _FRESH) ** 2).astype(int)
-        parents = [None] * _FRESH + [elite[n] if elite else None for n in chosen]
+        chosen = (len(elite) * random.random(size - fresh) ** 2).astype(int)
+        parents = [None] * fresh + [elite[n] if elite else None for n in chosen]
         floor = min((each.score for each in elite[:_LEADERS]), default=None)
         corrected = (each.handicap for each in self.entries if each.is_corrected)
         usual = max(min(corrected, default=0.0), 0.0)
@@ -120,7 +126,7 @@ class Synthesis:
         among = self._elite() if self.effort.wanted == 1 else self._ranked()
         hopeful = [e for e in among if not e.is_corrected and e.score + _HOPE > floor]
         hopeful = [each for each in hopeful if is_due or each.score > -_MISLED]
-        chosen = hopeful[: max(_CORRECTED, min(self.lacking, EXPLORED))]
+        chosen = hopeful[: max(_CORRECTED, min(self.lacking, _EXPLORED))]
         calls = [self._call(correct, entry.draft, floor) for entry in chosen]
         for entry, trial in zip(chosen, journal.in_order(Trial, calls), strict=True):
             self.solves += trial.solves

@@ -14,12 +14,11 @@ from eesgen.simulation.journal import Journal
 from eesgen.solver.limits import Demand, demand_of
 from eesgen.synthesis.brief import Brief, Draft
 from eesgen.synthesis.correction import solves_of
-from eesgen.synthesis.rounds import EXPLORED, Synthesis, rounds_cost
+from eesgen.synthesis.rounds import Synthesis, round_size, rounds_cost
 from eesgen.synthesis.suggestions import Suggesters
 
 # A cell with no symmetry has four times the unknowns, so it may not be as large.
 _LARGEST_STRETCHED = {"square": 19, "mirrors": 19, "none": 9}
-_ROUNDS_FOR_A_SHEET = {"square": 7, "mirrors": 7, "none": 12}
 
 
 @dataclass(frozen=True)
@@ -47,14 +46,12 @@ class StackSearch:
         return wanted * solves_of(self.brief)
 
     def usual_budget(self, wanted: int) -> int:
-        """So many rounds for each sheet, and one more for each further design."""
+        """Some rounds for each sheet, and one more for each further design."""
         brief = self.brief
-        return (_ROUNDS_FOR_A_SHEET[brief.symmetry] * (brief.sheets + 1) + wanted) * rounds_cost(
-            brief
-        )
+        return ((2 if brief.is_costly else 6) * (brief.sheets + 1) + wanted) * rounds_cost(brief)
 
     def side_by_side(self, budget: int) -> int:
-        return EXPLORED
+        return round_size(self.brief)
 
     def demand(self) -> Demand:
         """Of loops within loops on every sheet, at the steepest angle."""

@@ -30,8 +30,7 @@ PATCH = Cell(("00", "01"), "square", (0.03, 0.47), (0.03, 0.47))
 @pytest.fixture(autouse=True)
 def small_rounds(monkeypatch):
     monkeypatch.setattr(pool, "_POOL_SIZE", {"square": 120, "mirrors": 120, "none": 40})
-    monkeypatch.setattr(rounds, "EXPLORED", 4)
-    monkeypatch.setattr(rounds, "_FRESH", 2)
+    monkeypatch.setattr(rounds, "_EXPLORED", 4)
     pool._pool.cache_clear()
 
 
