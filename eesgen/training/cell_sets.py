@@ -13,6 +13,7 @@ from eesgen.batches.parts import UNLABELLED
 from eesgen.cells.classes import CLASS_NAMES, classify_codes
 from eesgen.cells.space import ODD_SIZES, SYMMETRIES, CellSpace, Codes
 from eesgen.errors import BadInput, choose
+from eesgen.evaluation.likeness import Likeness
 from eesgen.evaluation.protocols import cell_protocol, rule_classes
 from eesgen.generator.metadata import Metadata
 from eesgen.options import Workers
@@ -34,6 +35,12 @@ MAX_ROWS = 10_000_000
 # Past some hundred passes over a small set, a generator only learns it by heart.
 _ROWS_PER_STEP, _FEWEST_STEPS = 2.5, 500
 
+_LIVE_FOR_OWN_DESIGNS = (
+    "accuracy",
+    "nearest has the label",
+    "bits from nearest design",
+    "repeats training",
+)
 _SMALL_RULE_SETS = {"guide_weight": 2.0, "sharpness": 2.0, "critic_rate": 4e-3}
 # Where the guide knows right answers it leads, and does best with a higher rate and more momentum.
 _GUIDED = {"rate": 3e-3, "beta1": 0.9, "guide_weight": 2.0, "mean_weight": 0.0}
@@ -220,7 +227,15 @@ def _classed_set(
         described = with_output(metadata, recipe)
         protocol = cell_protocol(described)
         found = cell_task(codes, classes, described, recipe, protocol.measure)
-        return replace(found, perfect=protocol.perfect)
+        if not described.private:
+            return replace(found, perfect=protocol.perfect)
+        # Coverage is of the whole space, and rightly falls as a generator narrows to the designs.
+        likeness = Likeness(described, codes, classes)
+        return replace(
+            found,
+            measure=lambda source: protocol.measure(source) | likeness.measure(source),
+            live=_LIVE_FOR_OWN_DESIGNS,
+        )
 
     return _training_set(cells, (codes, classes, np.array(names)), task, defaults)
 

@@ -175,6 +175,9 @@ def test_own_labels_from_several_batches_starting_from_a_shipped_generator(run):
     )
     assert "repeats training" in finished.out
     assert "accuracy" not in finished.out
+    before, *_, after = json.loads(Path("own/run.json").read_text())["history"]
+    assert before["nearest has the label"] < 0.55 < 0.7 < after["nearest has the label"]
+    assert after["bits from nearest design"] < before["bits from nearest design"]
     assert (
         "unverified" in run("sample --model own/generator.onnx --class HEAVY -n 300 --seed 1").out
     )
