@@ -54,13 +54,11 @@ MMC_IMAGES += settings(
     generator_widths="128,64,32", critic_widths="32,64,128", rate=1e-3, critic_rate=1e-3
 )
 PAPER = "--preset paper --seeds 1"
-# The preset at a size that a processor trains in minutes.
-NARROW_FF = "--preset paper " + settings(
-    generator_widths="128,256,512", critic_widths="512,256,128", bfloat16="true"
-)
-NARROW_CONV = "--preset paper --arch conv --steps 5000 --seeds 1 " + settings(
-    batch=64, bfloat16="true"
-)
+# The preset at sizes that a processor with bfloat16 trains in minutes.
+NARROW = f"{PAPER} {settings(bfloat16='true')}"
+QUARTER_FF = f"{NARROW} " + settings(generator_widths="128,256,512", critic_widths="512,256,128")
+SHORT_FF = f"{QUARTER_FF} --steps 8000 --method vargan {settings(batch=128)}"
+SHORT_CONV = f"{NARROW} --arch conv --steps 6000 --method vargan {settings(batch=64)}"
 
 SMALL = {
     **{f"best-{data}": f"--data {data} --method vargan" for data in MIXTURES},
@@ -79,10 +77,10 @@ SMALL = {
     "table5-conv": f"{CONV} {methods('pacgan', 'msgan', 'vargan', 'pacvargan')}",
     "table6": f"--classes 8 {CELLS} {settings(codebook_bits=0)} "
     + methods("gan", "pacgan", "msgan", "vargan"),
-    "narrow4-9": f"--unconditional {NARROW_FF} --seeds 1 {methods('gan', 'vargan')}",
-    "narrow4-conv": f"--unconditional {NARROW_CONV} --method vargan",
-    "narrow5-9": f"{NARROW_FF} --set batch=128 --steps 8000 --seeds 1 --method vargan",
-    "narrow5-conv": f"{NARROW_CONV} --method vargan",
+    "narrow4-9": f"--unconditional {QUARTER_FF} {methods('gan', 'vargan')}",
+    "narrow4-conv": f"--unconditional {SHORT_CONV}",
+    "narrow5-9": SHORT_FF,
+    "narrow5-conv": SHORT_CONV,
     "appendix": f"--data grid36 {POINTS} {settings(varnet='packed', varnet_weight=1)} "
     + methods(*(f"vargan:mcr={formula}" for formula in ("linear", "early", "late"))),
     **{f"mmc-{data}": f"--data {data} {MMC_POINTS}" for data in ("swissroll", "sparse25")},
