@@ -96,7 +96,7 @@ def measure(folder, key, run):
 def in_words(result):
     if result is None:
         return "-"
-    return f"{result['calls'] or 'missed'} ({result['score']:+.2f}, {result['seconds']:.0f} s)"
+    return f"{result['calls'] or 'missed'} ({result['seconds']:.0f} s)"
 
 
 def main():

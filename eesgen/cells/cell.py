@@ -1,7 +1,7 @@
 """One cell as a search holds it: the pixels that its symmetry doesn't repeat, and their sizes."""
 
 from functools import lru_cache
-from itertools import pairwise
+from itertools import groupby
 from typing import Self
 
 import numpy as np
@@ -64,9 +64,14 @@ class Cell(Record, frozen=True):
     @property
     def merged(self) -> Self:
         """The same metal, on only those lines that an edge lies on."""
-        if self.widths and _is_merged(self.rows):
+        if self.widths and self.lines == len(self.widths) + len(self.heights):
             return self
         return self.stretched(self.pixels, self.symmetry, *self.sizes)
+
+    @property
+    def lines(self) -> int:
+        """The rows and columns of the `merged` cell, which tell how intricate it is."""
+        return _distinct_lines(self.rows)
 
     @property
     def pattern(self) -> Raster:
@@ -98,9 +103,9 @@ class Cell(Record, frozen=True):
         return shares
 
 
-@lru_cache(maxsize=1024)
-def _is_merged(rows: tuple[str, ...]) -> bool:
-    return all(a != b for lines in (rows, zip(*rows, strict=True)) for a, b in pairwise(lines))
+@lru_cache(maxsize=8192)
+def _distinct_lines(rows: tuple[str, ...]) -> int:
+    return sum(len(list(groupby(lines))) for lines in (rows, zip(*rows, strict=True)))
 
 
 def are_plain(pixels: Bits, is_quadrant: bool) -> NDArray[np.bool_]:

@@ -154,7 +154,7 @@ class Surroundings:
 
     @cached_property
     def _in_rings(self) -> set[tuple[int, int]]:
-        """Under a tilt, the pairs whose high orders count: both ways, and each sheet with itself."""
+        """Under a tilt, the pairs whose high orders count, both ways; and each sheet alone."""
         alone = ((sheet, sheet) for sheet in range(len(self._stack.sheets)))
         return {*alone, *self._close_pairs, *(pair[::-1] for pair in self._close_pairs)}
 

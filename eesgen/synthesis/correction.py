@@ -14,7 +14,7 @@ from eesgen.synthesis.brief import Brief, Corner, Draft
 from eesgen.synthesis.model import Case, Correction, Model
 
 _STEP = 0.02
-_MOST_CORNERS = 10
+_MOST_CORNERS, _LEADING = 10, 2
 # A wave weaker than about this has no phase worth correcting.
 _WEAK = 0.2
 
@@ -65,10 +65,16 @@ def solved(
         alone = corrected([Case(angle, corner) for corner in corners for angle in angles])
         s = alone.response(draft, modes).reshape(len(exact), len(corners), *exact.shape[1:])
         cases = list(dict.fromkeys([*cases, *_harmful_cases(nominal, s)]))
-    # Each further corner follows the nearer of the aligned ones, which saves computing it anew.
-    followed = corrected([case._replace(corner=_nearest(brief, case.corner)) for case in cases])
+    whole = corrected(cases)
+    s = whole.response(draft, modes)
+    # Most corners follow the nearest of a few, which saves computing them anew for each step.
+    leading = [
+        *brief.aligned_corners,
+        *_worst_corners(whole, s)[: 0 if whole.is_tilted else _LEADING],
+    ]
+    followed = corrected([case._replace(corner=_nearest(leading, case.corner)) for case in cases])
     assert followed.correction
-    apart = corrected(cases).response(draft, modes) - followed.response(draft, modes)
+    apart = s - followed.response(draft, modes)
     correction = followed.correction._replace(offsets=followed.correction.offsets + apart)
     model = Model(brief, followed.cases, _STEP, correction, penalties)
     on_points = [float(each.min(initial=np.inf)) for each in model.by_requirement([(draft, modes)])]
@@ -118,5 +124,17 @@ def _harmful_cases(nominal: Model, s: Waves) -> Iterator[Case]:
     yield from list(dict.fromkeys(in_turn))[: max(_MOST_CORNERS, 2 * len(ranked))]
 
 
-def _nearest(brief: Brief, corner: Corner) -> Corner:
-    return max(brief.aligned_corners, key=lambda aligned: len({*aligned} & {*corner}))
+def _worst_corners(model: Model, s: Waves) -> list[Corner]:
+    """Those of its cases that aren't aligned, the worst first."""
+    least = [
+        np.hstack(model.gauge.at(case.incidence).by_requirement(s[:, None, [number]])).min(
+            initial=np.inf
+        )
+        for number, case in enumerate(model.cases)
+    ]
+    corners = dict.fromkeys(model.cases[number].corner for number in np.argsort(least))
+    return [corner for corner in corners if corner not in model.brief.aligned_corners]
+
+
+def _nearest(corners: Sequence[Corner], corner: Corner) -> Corner:
+    return max(corners, key=lambda other: len({*other} & {*corner}))

@@ -24,6 +24,8 @@ from eesgen.synthesis.suggestions import Suggesters, Target
 
 _OFFERED, _PERIODS = 600, 4
 _FLIPS_RANKED = 60
+# For each row and column. Tuning gains more than a detail that happens to fit.
+_COMPLEXITY_PENALTY = 0.015
 
 
 class Offer(NamedTuple):
@@ -180,6 +182,7 @@ class Proposer:
                 return Picked(HOPELESS, {})
             admittances[sheet] = offer.admittances
             scores = gauge.scores(cascade.response(admittances, draft.thicknesses_m)[None])
+            scores -= _COMPLEXITY_PENALTY * np.array([cell.lines for cell in offer.cells])
             best = scores.argmax()
             cells[sheet], sources[sheet] = offer.cells[best], offer.sources[best]
             admittances[sheet] = offer.admittances[..., [best]]

@@ -27,6 +27,7 @@ _HOPE = 0.05
 _MISLED = 0.3
 # While all drafts miss by more, they are corrected in one round of so many.
 _PATIENCE = 4
+_TURNS = 3
 
 
 def round_size(brief: Brief) -> int:
@@ -46,8 +47,12 @@ class Entry:
     draft: Draft
     by_circuit: float
     handicap: float = 0.0
-    is_corrected: bool = False
+    corrections: int = 0
     is_judged: bool = False
+
+    @property
+    def is_corrected(self) -> bool:
+        return self.corrections > 0
 
     @property
     def score(self) -> float:
@@ -55,7 +60,7 @@ class Entry:
 
     @property
     def merit(self) -> float:
-        lines = np.mean([sum(cell.merged.pixels.shape) for cell in self.draft.cells])
+        lines = np.mean([cell.lines for cell in self.draft.cells])
         return self.score - _COMPLEXITY_PENALTY * float(lines)
 
     def resembles(self, other: "Entry") -> bool:
@@ -126,6 +131,10 @@ class Synthesis:
         among = self._elite() if self.effort.wanted == 1 else self._ranked()
         hopeful = [e for e in among if not e.is_corrected and e.score + _HOPE > floor]
         hopeful = [each for each in hopeful if is_due or each.score > -_MISLED]
+        # The best near miss is often one more turn away.
+        for best in [each for each in self._ranked() if each.is_corrected][:1]:
+            if -_MISLED < best.score < 0 and best.corrections < _TURNS and not best.is_judged:
+                hopeful.insert(0, best)
         chosen = hopeful[: max(_CORRECTED, min(self.lacking, _EXPLORED))]
         calls = [self._call(correct, entry.draft, floor) for entry in chosen]
         for entry, trial in zip(chosen, journal.in_order(Trial, calls), strict=True):
@@ -133,7 +142,7 @@ class Synthesis:
             self.entries.remove(entry)
             assert trial.draft
             handicap = entry.by_circuit - trial.score
-            self._enter(Entry(trial.draft, entry.by_circuit, handicap, is_corrected=True))
+            self._enter(Entry(trial.draft, entry.by_circuit, handicap, entry.corrections + 1))
 
     def _judge(self, journal: Journal, entries: list[Entry]) -> None:
         chosen = entries[: self.lacking]
