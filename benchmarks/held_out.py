@@ -1,4 +1,4 @@
-"""The synthesis beside a genetic algorithm and CMA-ES: `python benchmarks/held_out.py FOLDER [PART]`.
+"""`design` beside a genetic algorithm and CMA-ES: `python benchmarks/held_out.py FOLDER [PART]`.
 
 FOLDER keeps each result as it finishes, and those that are there are not run again. The parts are
 the keys of `PARTS`, by default all. The other optimisers need the extra `benchmarks`.

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from eesgen.errors import BadInput, EesgenError, Unmet
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 # Designs are confidential, and onnxruntime reads this once, when anything first imports it.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import eesgen
+from eesgen.api.design import DesignRequest
 from eesgen.cli.main import COMMANDS, build_app
 
 ROOT = Path(__file__).parent.parent
@@ -106,3 +107,10 @@ def test_the_reference_lists_every_class_and_only_members_that_exist():
     for name, words in rows:
         kind = getattr(eesgen, name)
         assert names_in(words) <= {*dir(kind), *inspect.signature(kind).parameters}, name
+
+
+@pytest.mark.parametrize("job", sorted(ROOT.glob("examples/*.toml")), ids=lambda job: job.stem)
+def test_each_example_is_a_job_that_the_manual_shows(job):
+    request = DesignRequest.of(DesignRequest.expanded({"job": job}))
+    request.search(request.brief(None)).check(1)
+    assert f"examples/{job.name}" in (ROOT / "docs/examples.md").read_text()

@@ -73,11 +73,11 @@ class Surroundings:
             impedances[:, :, first, :, second], impedances[:, :, second, :, first] = block, block.mT
         size = count * currents
         by_sector = impedances.reshape(sectors, -1, size, size).swapaxes(0, 1)
-        means = means.reshape(sectors, size, -1)
+        drives = means.reshape(sectors, size, -1)
         if sectors < 4:
-            return _admittances(by_sector, means)[None]
+            return _admittances(by_sector, drives)[None]
         return np.array(
-            [self._tilted(sheets, angle, by_sector, means) for angle in self._incidences]
+            [self._tilted(sheets, angle, by_sector, drives) for angle in self._incidences]
         )
 
     def _tilted(

@@ -9,7 +9,7 @@ import numpy as np
 from eesgen.checking.sweeps import Sweep, sweep_of
 from eesgen.records.spec import Waves
 from eesgen.records.stack import Incidence
-from eesgen.search.effort import weight
+from eesgen.search.effort import HOPELESS, weight
 from eesgen.synthesis.brief import Brief, Corner, Draft
 from eesgen.synthesis.model import Case, Correction, Model
 
@@ -78,8 +78,8 @@ def solved(
     correction = followed.correction._replace(offsets=followed.correction.offsets + apart)
     model = Model(brief, followed.cases, _STEP, correction, penalties)
     on_points = [float(each.min(initial=np.inf)) for each in model.by_requirement([(draft, modes)])]
-    margins = np.minimum(on_points, _at_resonances(brief, sweeps)).tolist()
-    return Solved(draft, model, margins, len(angles) * len(sweeps))
+    margins = np.nan_to_num(np.minimum(on_points, _at_resonances(brief, sweeps)), nan=HOPELESS)
+    return Solved(draft, model, margins.tolist(), len(angles) * len(sweeps))
 
 
 def _four_ports(s: Waves) -> Waves:

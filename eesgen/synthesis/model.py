@@ -99,11 +99,10 @@ class Model:
     def by_requirement(self, drafts: Sequence[tuple[Draft, Sequence[Modes]]]) -> list[Reals]:
         """Each (draft, margin)."""
         found = self.gauge.by_requirement(np.stack([self.response(*each) for each in drafts], 1))
-        penalties: Sequence[Reals | float] = self.penalties or [0.0] * len(found)
         if self.is_rough:
-            penalties = [np.c_[[self.brief.lobe_penalty(d.period_m) for d, _ in drafts]]] * len(
-                found
-            )
+            by_draft = np.c_[[self.brief.lobe_penalty(draft.period_m) for draft, _ in drafts]]
+            return [margins - by_draft for margins in found]
+        penalties = self.penalties or [0.0] * len(found)
         return [margins - penalty for margins, penalty in zip(found, penalties, strict=True)]
 
     def margins(self, drafts: Sequence[tuple[Draft, Sequence[Modes]]]) -> Reals:

@@ -62,11 +62,10 @@ def _drawn(brief: Brief, random: np.random.Generator) -> Iterator[Cell | None]:
     least, most = 1 + is_square, min(brief.side, 5 if brief.stretch and is_quadrant else 9)
     while True:
         if is_wire := not is_quadrant and most >= 4 and random.random() < 0.6:
-            pixels = _wire(random, random.integers(2, min(most // 2, 3) + 1))
+            pixels = _wire(random, int(random.integers(2, min(most // 2, 3) + 1)))
         else:
-            shape = (
-                random.triangular(least - 0.4, min(3.8, most), most + 0.4, 2).round().astype(int)
-            )
+            sides = random.triangular(least - 0.4, min(3.8, most), most + 0.4, 2)
+            shape = sides.round().astype(int)
             pixels = _pixels(random, shape[[0, 0]] if is_square else shape, brief.symmetry)
         if not are_plain(pixels[None], is_quadrant)[0]:
             yield None
@@ -114,9 +113,8 @@ def _sizes(brief: Brief, random: np.random.Generator, count: int, is_wire: bool)
     total = 1.0 if brief.symmetry == "none" else 0.5
     finest, shares = min(finest, total / count), np.exp(random.uniform(0, 4.5, count))
     if is_wire:
-        shares = np.tile([random.uniform(0, 0.7) ** 2, 1], count // 2) * random.uniform(
-            0.5, 1, count
-        )
+        wire_and_gap = np.tile([random.uniform(0, 0.7) ** 2, 1], count // 2)
+        shares = wire_and_gap * random.uniform(0.5, 1, count)
     return np.asarray(finest + (total - count * finest) * shares / shares.sum())
 
 

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from threading import Timer
 from types import SimpleNamespace
 
 import ezdxf
@@ -109,6 +110,22 @@ def test_design_on_a_cluster_survives_a_killed_worker(cluster):
     assert cluster.workers[0].wait(timeout=10) < 0
     local = eesgen.design(**request, workers=1)
     np.testing.assert_array_equal(remote.codes, local.codes)
+    np.testing.assert_array_equal(remote.column("margin_db"), local.column("margin_db"))
+
+
+@pytest.mark.slow
+def test_a_stack_is_designed_on_a_cluster_as_it_is_here_though_a_worker_is_killed(cluster):
+    request = {"passbands": "9-11GHz:1dB", "stopbands": "20GHz:15dB", "seed": 1, "max_theta": 0}
+    request |= {"layers": ["sheet", "RT5880:1-3mm", "sheet"], "stretch": True, "size": 3}
+
+    def kill(done, total, status):
+        # By then the first round is under way.
+        Timer(3, cluster.workers[0].kill).start()
+
+    remote = eesgen.design(**request, process="ideal", scheduler=cluster.address, progress=kill)
+    assert cluster.workers[0].wait(timeout=10) < 0
+    local = eesgen.design(**request, process="ideal", workers=1)
+    assert remote.names == local.names
     np.testing.assert_array_equal(remote.column("margin_db"), local.column("margin_db"))
 
 
