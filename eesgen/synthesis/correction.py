@@ -78,7 +78,7 @@ def solved(
     correction = followed.correction._replace(offsets=followed.correction.offsets + apart)
     model = Model(brief, followed.cases, _STEP, correction, penalties)
     on_points = [float(each.min(initial=np.inf)) for each in model.by_requirement([(draft, modes)])]
-    margins = np.nan_to_num(np.minimum(on_points, _at_resonances(brief, sweeps)), nan=HOPELESS)
+    margins = np.nan_to_num(np.minimum(on_points, _at_resonances(model, sweeps)), nan=HOPELESS)
     return Solved(draft, model, margins.tolist(), len(angles) * len(sweeps))
 
 
@@ -86,10 +86,10 @@ def _four_ports(s: Waves) -> Waves:
     return np.kron(np.eye(2), s) if s.shape[-1] == 2 else s[..., :4, :]
 
 
-def _at_resonances(brief: Brief, sweeps: list[list[Sweep]]) -> list[float]:
+def _at_resonances(model: Model, sweeps: list[list[Sweep]]) -> list[float]:
     """Each requirement's least margin, with the spikes between the points. No tuning sees those."""
-    least = []
-    for requirement in brief.spec.requirements:
+    brief, least = model.brief, []
+    for requirement in model.gauge.requirements:
         planes = brief.criteria.planes_for(brief.symmetry, requirement)
         margins_db = [
             sweep.least(requirement).margin_db

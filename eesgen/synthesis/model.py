@@ -19,6 +19,7 @@ from eesgen.synthesis.gauge import Gauge
 
 # By this share of the frequency, the circuit may misplace a resonance that a tilt drives.
 _TILTED_ERROR = 0.03
+_NARROW = 1.03
 
 _modes = lru_cache(maxsize=256)(modes_of)
 _moved = lru_cache(maxsize=64)(Modes.moved)
@@ -59,8 +60,13 @@ class Model:
         requirements = self.brief.spec.requirements
         if self.is_rough:
             requirements = self.brief.rough_requirements
-        elif self.is_tilted and not self.correction:
-            requirements = self.brief.widened(_TILTED_ERROR, _TILTED_ERROR)
+        elif self.is_tilted:
+            wider = self.brief.widened(_TILTED_ERROR, _TILTED_ERROR)
+            # Once corrected, only a band that a resonance could cross between two corners needs it.
+            requirements = tuple(
+                each if self.correction and each.highest_hz > _NARROW * each.lowest_hz else wide
+                for each, wide in zip(requirements, wider, strict=True)
+            )
         return Gauge(self.brief, [case.incidence for case in self.cases], self.step, requirements)
 
     def modes(self, draft: Draft, meshes: Sequence[Counts] = ()) -> list[Modes]:

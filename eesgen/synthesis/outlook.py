@@ -40,7 +40,7 @@ def outlook(brief: Brief, best_db: float) -> list[str]:
         is_met, thicknesses_m = _ideal_circuit(_with_another_sheet(brief))
         if is_met:
             ahead = format_length(float(f"{thicknesses_m[0]:.2g}"))
-            return [f"{missed}. Another sheet is needed: with one {ahead} of air ahead, they do."]
+            return [f"{missed}. Another sheet may be needed: with one {ahead} ahead, they do."]
     return [f"{missed}, nor with one sheet more. Ease the spec, or try other layers."]
 
 

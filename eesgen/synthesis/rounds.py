@@ -101,7 +101,7 @@ class Synthesis:
         if self.lacking:
             effort.progress(effort.budget, effort.budget, "checking the closest misses")
             self._correct(journal, is_due=True)
-            self._judge(journal, self._unjudged())
+            self._judge(journal, self._unjudged(), spare=1)
 
     def finalists(self) -> list[Judged]:
         ranked = sorted(self.judged.values(), key=lambda each: each.rank, reverse=True)
@@ -144,8 +144,8 @@ class Synthesis:
             handicap = entry.by_circuit - trial.score
             self._enter(Entry(trial.draft, entry.by_circuit, handicap, entry.corrections + 1))
 
-    def _judge(self, journal: Journal, entries: list[Entry]) -> None:
-        chosen = entries[: self.lacking]
+    def _judge(self, journal: Journal, entries: list[Entry], spare: int = 0) -> None:
+        chosen = entries[: self.lacking + spare]
         calls = [self._call(verdict, entry.draft) for entry in chosen]
         for entry, found in zip(chosen, journal.in_order(Judged, calls), strict=True):
             self.solves += found.solves

@@ -144,16 +144,17 @@ def test_a_miss_names_the_bound_that_it_breaks():
 
 def test_the_ideal_circuit_says_when_another_sheet_is_needed():
     wide = {"absorb": "3-20GHz:13dB", "layers": ["sheet:20-600ohm", "air:7mm", "ground"]}
-    assert "Another sheet is needed" in outlook(brief_of(**wide, **IDEAL), -3)[0]
+    assert "Another sheet may be needed" in outlook(brief_of(**wide, **IDEAL), -3)[0]
     assert "--stretch" in outlook(brief_of(**ABSORBER, **IDEAL), -3)[0]
 
 
 def test_tuning_finds_the_period_and_keeps_to_the_smallest_gap():
     brief = brief_of(**CONDUCTOR, **IDEAL, stretch=True, min_feature="0.5mm", period="9-11mm")
     model = Model(brief, (Case(eesgen.Incidence(), ()),), 0.03)
-    start = Draft(((PATCH,),), 9e-3, (1.6e-3,), (0.0,))
-    draft, score = tuned(model, start, 1.0, 30)
-    assert score > model.scores([start])[0] + 1
+    small = PATCH.replace(widths=(0.15, 0.35), heights=(0.15, 0.35))
+    start = Draft(((small,),), 9e-3, (1.6e-3,), (0.0,))
+    draft, score = tuned(model, start, 2.5, 30)
+    assert model.scores([start])[0] < 0 < score
     draft = rounded(brief, draft)
     assert 9e-3 <= draft.period_m <= 11e-3
     assert draft.cells[0].narrowest * draft.period_m >= 0.5e-3
@@ -205,3 +206,10 @@ def test_suggested_cells_stop_what_the_target_stops(size, source):
 )
 def test_bad_input_is_refused_with_the_cure(refused, words, message):
     assert message in refused(f"design {words}")
+
+
+def test_at_a_steep_angle_a_single_frequency_is_corrected_with_its_surroundings():
+    brief = brief_of(stopbands="15GHz:3dB", substrate="FR4:0.4mm", stretch=True, max_theta=45)
+    found = solved(brief, Draft(((PATCH,),), 9e-3, (0.4e-3,), (0.0,)), brief.first_plane)
+    assert found.model.gauge.sweep_hz[0] < 14.7e9 < 15.3e9 < found.model.gauge.sweep_hz[-1]
+    assert found.score > 0
