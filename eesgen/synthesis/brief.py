@@ -113,15 +113,9 @@ class Brief:
         is_plain = self.setup.stack.is_single and not (self.stretch or self.choices.are_open)
         is_tabled = self.symmetry == "square" and self.size in OCTANT_SIZES
         asks_more = criteria.min_theta_deg or criteria.planes_deg or criteria.manufacture.min_fill
-        is_of_power = not any(
-            each.needs_view or each.polarisation for each in criteria.requirements
-        )
-        if (
-            is_plain
-            and is_tabled
-            and is_of_power
-            and not (asks_more or (period and period.is_range))
-        ):
+        asks_more = asks_more or any(r.needs_view or r.polarisation for r in criteria.requirements)
+        is_range = period is not None and period.is_range
+        if is_plain and is_tabled and not (asks_more or is_range):
             return Goal(criteria, self.setup, CellSpace.octant(self.size, self.setup.corners))
         return None
 
@@ -166,12 +160,9 @@ class Brief:
 
     def holds(self, cell: Cell, sheet: int) -> bool:
         """Whether all its metal would stay in place."""
-        may_be_loose = self.criteria.process == "ideal" or holds_loose_metal(
-            self.setup.stack, sheet
-        )
-        return (may_be_loose and self.criteria.manufacture.islands) or not loose_islands(
-            cell.pattern
-        )
+        criteria = self.criteria
+        is_held = criteria.process == "ideal" or holds_loose_metal(self.setup.stack, sheet)
+        return (is_held and criteria.manufacture.islands) or not loose_islands(cell.pattern)
 
     def fill_slacks(self, fill: float) -> Reals:
         """Negative where a share of metal is too little, or too much."""

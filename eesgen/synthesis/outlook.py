@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from eesgen.checking.bounds import broken_bounds
+from eesgen.records.quantities import LINEAR
 from eesgen.records.ranges import Choice
 from eesgen.records.stack import MAX_LAYERS, MAX_SHEETS, Layer, Stack
 from eesgen.solver.layers import SPEED_OF_LIGHT_M_S
@@ -32,6 +33,10 @@ def outlook(brief: Brief, best_db: float) -> list[str]:
         return bounds
     if best_db >= 0 or brief.spec.states > 1:
         return []
+    if brief.symmetry == "square" and any(
+        each.polarisation in LINEAR for each in brief.spec.requirements
+    ):
+        return ["Only the angle tells TE from TM on a square cell. Try --symmetry mirrors."]
     if _ideal_circuit(brief)[0]:
         more = "a larger --budget" if brief.stretch else "--stretch, or a larger --budget"
         return [f"Lumped ideal sheets meet the spec on this stack, so {more} may too."]

@@ -1,8 +1,7 @@
 """`design` for stacks, phases, polarisation and stretched cells, checked by solves of its own."""
 
-import os
-import signal
 from itertools import product
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -120,7 +119,7 @@ def test_an_interrupted_run_resumes_to_the_same_design(monkeypatch):
     options = {**ABSORBER, **IDEAL, **QUICK}
     whole, correct, explore = eesgen.design(**options), rounds.correct, rounds.explore
     monkeypatch.setattr("eesgen.simulation.journal.SAVE_SECONDS", 0)
-    monkeypatch.setattr(rounds, "correct", lambda *_: os.kill(os.getpid(), signal.SIGINT))
+    monkeypatch.setattr(rounds, "correct", Mock(side_effect=KeyboardInterrupt))
     with pytest.raises(KeyboardInterrupt):
         eesgen.design(**options, output="a.h5")
     with pytest.raises(eesgen.BadInput, match="ranges"):
@@ -146,6 +145,11 @@ def test_the_ideal_circuit_says_when_another_sheet_is_needed():
     wide = {"absorb": "3-20GHz:13dB", "layers": ["sheet:20-600ohm", "air:7mm", "ground"]}
     assert "Another sheet may be needed" in outlook(brief_of(**wide, **IDEAL), -3)[0]
     assert "--stretch" in outlook(brief_of(**ABSORBER, **IDEAL), -3)[0]
+
+
+def test_after_a_miss_a_splitter_is_told_to_lower_its_symmetry():
+    splitter = {"passbands": "9-10GHz:1dB:TM", "reflect": "9-10GHz:1dB:TE", "theta": 45}
+    assert "--symmetry mirrors" in outlook(brief_of(**splitter), -1)[0]
 
 
 def test_tuning_finds_the_period_and_keeps_to_the_smallest_gap():
