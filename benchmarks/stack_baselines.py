@@ -19,7 +19,7 @@ from eesgen.checking.variations import deviated
 from eesgen.errors import EesgenError
 from eesgen.solver.solve import solve_designs
 from eesgen.synthesis.brief import Draft
-from eesgen.synthesis.gauge import Gauge
+from eesgen.synthesis.scorer import Scorer
 
 # `rows` are those of a quadrant.
 SETTINGS = {
@@ -81,12 +81,12 @@ def first_hit(optimiser, setting, brief, seed, budget):
     costs, tally = {}, {"calls": 0, "asked": 0}
 
     def score(draft, angle, corner):
-        gauge = Gauge(brief, [angle], _STEP, brief.spec.requirements)
-        setup = brief.setup_of(draft).at(angle).stating(frequency_hz=gauge.frequency_hz)
+        scorer = Scorer(brief, [angle], _STEP, brief.spec.requirements)
+        setup = brief.setup_of(draft).at(angle).stating(frequency_hz=scorer.frequency_hz)
         setup = replace(setup, stack=deviated(setup.stack, brief.criteria.tolerances, dict(corner)))
         tally["calls"] += len(draft.states)
         s = solve_designs(brief.designs_of(draft), setup, ports=4, slack=10).s
-        return float(gauge.scores(s[:, None, None])[0])
+        return float(scorer.scores(s[:, None, None])[0])
 
     def cost(genes):
         draft, tally["asked"] = genome.draft(np.asarray(genes)), tally["asked"] + 1

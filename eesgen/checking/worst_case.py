@@ -46,7 +46,7 @@ _NEAR, _MESH_ERROR = 0.045, 0.003
 # A resonance moves by less than this between two neighbouring cases.
 _FARTHEST_MOVE = 1.11
 # Up to this angle, what the tolerances and the mesh do is as at the normal.
-_LIKE_NORMAL_DEG = 15
+LIKE_NORMAL_DEG = 15
 # Off the normal, a larger cell takes many seconds on the fine mesh.
 _LARGEST_FINE_OBLIQUE_STEPS = 44
 _MOST_COMBINED, _WORST_ANGLES = 8, 2
@@ -186,7 +186,7 @@ class _Examination:
         angles = {each: self._worst_angles(each) for each in self._requirements}
         modelled: dict[Incidence, list[Requirement]] = {}
         for requirement, (worst, *_) in angles.items():
-            at = worst if worst.theta_deg > _LIKE_NORMAL_DEG else self._first
+            at = worst if worst.theta_deg > LIKE_NORMAL_DEG else self._first
             modelled.setdefault(at, []).append(requirement)
         for at, requirements in modelled.items():
             model = (
@@ -324,7 +324,7 @@ class _Examination:
         """The normal stands in where it can, if the surface is ever lit from there."""
         steps = sum(sheet.metal.size if sheet.is_even else np.inf for sheet in self._designs[0])
         is_large = steps > _LARGEST_FINE_OBLIQUE_STEPS**2
-        if self._first.theta_deg or not (incidence.theta_deg <= _LIKE_NORMAL_DEG or is_large):
+        if self._first.theta_deg or not (incidence.theta_deg <= LIKE_NORMAL_DEG or is_large):
             return incidence
         return incidence.replace(theta_deg=0.0) if self._criteria.planes_deg else NORMAL
 

@@ -14,6 +14,7 @@ from eesgen.cells.space import OCTANT_SIZES, CellSpace
 from eesgen.checking.judgement import holds_loose_metal
 from eesgen.checking.sweeps import round_period
 from eesgen.checking.variations import Variation, variations
+from eesgen.checking.worst_case import LIKE_NORMAL_DEG
 from eesgen.record import Record
 from eesgen.records.ranges import Choice, Choices
 from eesgen.records.response import FREE_SPACE_OHM
@@ -30,7 +31,6 @@ Corner = tuple[tuple[str, float], ...]
 
 # At grazing incidence: in dB at the lobe's onset, and as a share of the highest frequency.
 _LOBE_PENALTY, _ANGLE_SHIFT = 1.5, 0.12
-_LIKE_NORMAL_DEG = 15
 # Of the longest period.
 _SHORTEST_SHARE = 1 / 200
 # Of the period. The solver takes half of it, which leaves room for an etch.
@@ -219,7 +219,7 @@ class Brief:
     @property
     def is_steep(self) -> bool:
         """Whether the circuit should take the currents that a tilted wave drives, as it can."""
-        return self.criteria.max_theta_deg > _LIKE_NORMAL_DEG and self.symmetry != "none"
+        return self.criteria.max_theta_deg > LIKE_NORMAL_DEG and self.symmetry != "none"
 
     @property
     def is_costly(self) -> bool:
@@ -231,7 +231,7 @@ class Brief:
     def first_plane(self) -> tuple[Incidence, ...]:
         """Those of one plane. Near the normal, the first stands for all."""
         first = self.extremes[0]
-        steep = (i for i in self.extremes if i.theta_deg > first.theta_deg + _LIKE_NORMAL_DEG)
+        steep = (i for i in self.extremes if i.theta_deg > first.theta_deg + LIKE_NORMAL_DEG)
         return first, *(each for each in steep if each.phi_deg == first.phi_deg)
 
 

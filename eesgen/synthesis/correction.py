@@ -43,7 +43,7 @@ def solved(
 ) -> Solved:
     """The solver has the nominal values, and the circuit says what the tolerances add."""
     nominal = Model(brief, tuple(Case(each, ()) for each in angles), _STEP, Correction(1.0, 0.0))
-    setup = brief.setup_of(draft).stating(frequency_hz=nominal.gauge.frequency_hz)
+    setup = brief.setup_of(draft).stating(frequency_hz=nominal.scorer.frequency_hz)
     sweeps = [
         [sweep_of(design, setup.at(incidence), brief.spec.requirements) for incidence in angles]
         for design in brief.designs_of(draft)
@@ -89,7 +89,7 @@ def _four_ports(s: Waves) -> Waves:
 def _at_resonances(model: Model, sweeps: list[list[Sweep]]) -> list[float]:
     """Each requirement's least margin, with the spikes between the points. No tuning sees those."""
     brief, least = model.brief, []
-    for requirement in model.gauge.requirements:
+    for requirement in model.scorer.requirements:
         planes = brief.criteria.planes_for(brief.symmetry, requirement)
         margins_db = [
             sweep.least(requirement).margin_db
@@ -107,17 +107,17 @@ def _harmful_cases(nominal: Model, s: Waves) -> Iterator[Case]:
     S is (state, nominal and then each variation, angle, frequency, out, in). A null or a peak has
     no slope, so each corner comes with its opposite.
     """
-    gauge, names = nominal.gauge, [each.name for each in nominal.brief.variations]
-    ranked: list[list[tuple[float, int, list[float]]]] = [[] for _ in gauge.requirements]
-    for angle, incidence in enumerate(gauge.incidences):
-        by_requirement = gauge.at(incidence).by_requirement(s[:, :, [angle]])
+    scorer, names = nominal.scorer, [each.name for each in nominal.brief.variations]
+    ranked: list[list[tuple[float, int, list[float]]]] = [[] for _ in scorer.requirements]
+    for angle, incidence in enumerate(scorer.incidences):
+        by_requirement = scorer.at(incidence).by_requirement(s[:, :, [angle]])
         for found, margins in zip(ranked, by_requirement, strict=True):
             effects = margins[1:] - margins[0]
             least = margins[0] - abs(effects).sum(axis=0)
             for point in np.argsort(least)[:: max(len(least) // 16, 1)][:4]:
                 found.append((least[point], angle, np.where(effects[:, point] > 0, -1, 1).tolist()))
     in_turn = (
-        Case(gauge.incidences[angle], tuple((n, sign * float(x)) for n, x in zip(names, shares)))  # noqa: B905
+        Case(scorer.incidences[angle], tuple((n, sign * float(x)) for n, x in zip(names, shares)))  # noqa: B905
         for rank in zip(*map(sorted, ranked), strict=False)
         for (_, angle, shares), sign in product(rank, (1, -1))
     )
@@ -127,7 +127,7 @@ def _harmful_cases(nominal: Model, s: Waves) -> Iterator[Case]:
 def _worst_corners(model: Model, s: Waves) -> list[Corner]:
     """Those of its cases that aren't aligned, the worst first."""
     least = [
-        np.hstack(model.gauge.at(case.incidence).by_requirement(s[:, None, [number]])).min(
+        np.hstack(model.scorer.at(case.incidence).by_requirement(s[:, None, [number]])).min(
             initial=np.inf
         )
         for number, case in enumerate(model.cases)

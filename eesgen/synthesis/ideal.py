@@ -8,10 +8,10 @@ from scipy.optimize import differential_evolution
 from eesgen.records.ranges import Choice
 from eesgen.surrogate.cascade import Cascade, Reals, Values
 from eesgen.synthesis.brief import Brief
-from eesgen.synthesis.gauge import Gauge
+from eesgen.synthesis.scorer import Scorer
 
 STEP = 0.06
-"""Of the gauge by which targets are fitted, and cells are picked for them."""
+"""Of the scorer by which targets are fitted, and cells are picked for them."""
 
 _MEMBERS, _GENERATIONS = 10, 15
 # A lumped sheet has six values for each axis, as shares of their ranges.
@@ -22,7 +22,7 @@ _SQUARES = 1.0, 40.0
 
 @dataclass(frozen=True, eq=False)
 class Targets:
-    """`admittances` are each (axis, axis, frequency, 1), at the gauge's frequencies."""
+    """`admittances` are each (axis, axis, frequency, 1), at the scorer's frequencies."""
 
     admittances: list[Values]
     thicknesses_m: tuple[float, ...]
@@ -30,11 +30,11 @@ class Targets:
 
 
 def fit_targets(
-    brief: Brief, gauge: Gauge, thicknesses_m: tuple[Choice, ...], random: np.random.Generator
+    brief: Brief, scorer: Scorer, thicknesses_m: tuple[Choice, ...], random: np.random.Generator
 ) -> Targets:
     """By differential evolution, over the sheets and those thicknesses that are ranges."""
-    cascade = Cascade(brief.setup.stack, gauge.sweep_hz, gauge.incidences, brief.symmetry)
-    ratios = (gauge.sweep_hz / np.sqrt(brief.spec.lowest_hz * brief.spec.highest_hz))[:, None]
+    cascade = Cascade(brief.setup.stack, scorer.sweep_hz, scorer.incidences, brief.symmetry)
+    ratios = (scorer.sweep_hz / np.sqrt(brief.spec.lowest_hz * brief.spec.highest_hz))[:, None]
     per_sheet = {"square": _PER_AXIS, "mirrors": 2 * _PER_AXIS, "none": 2 * _PER_AXIS + 1}
     on_sheets = per_sheet[brief.symmetry] * brief.sheets
     count = on_sheets + sum(each.is_range for each in thicknesses_m)
@@ -51,7 +51,7 @@ def fit_targets(
         )
 
     found = differential_evolution(
-        lambda shares: -gauge.scores(cascade.response(*circuit(shares))[None]),
+        lambda shares: -scorer.scores(cascade.response(*circuit(shares))[None]),
         [(0, 1)] * count,
         strategy="currenttobest1bin",
         init=random.random((int(_MEMBERS * count**0.7), count)),

@@ -15,7 +15,7 @@ from eesgen.search.effort import HOPELESS
 from eesgen.surrogate.modes import Counts, Modes, modes_of
 from eesgen.surrogate.multimode import Surroundings, surroundings
 from eesgen.synthesis.brief import Brief, Corner, Draft
-from eesgen.synthesis.gauge import Gauge
+from eesgen.synthesis.scorer import Scorer
 
 # By this share of the frequency, the circuit may misplace a resonance that a tilt drives.
 _TILTED_ERROR = 0.03
@@ -56,7 +56,7 @@ class Model:
         return self.brief.is_steep and not self.is_rough
 
     @cached_property
-    def gauge(self) -> Gauge:
+    def scorer(self) -> Scorer:
         requirements = self.brief.spec.requirements
         if self.is_rough:
             requirements = self.brief.rough_requirements
@@ -67,7 +67,7 @@ class Model:
                 each if self.correction and each.highest_hz > _NARROW * each.lowest_hz else wide
                 for each, wide in zip(requirements, wider, strict=True)
             )
-        return Gauge(self.brief, [case.incidence for case in self.cases], self.step, requirements)
+        return Scorer(self.brief, [case.incidence for case in self.cases], self.step, requirements)
 
     def modes(self, draft: Draft, meshes: Sequence[Counts] = ()) -> list[Modes]:
         """Of each cell; on these meshes, if there are any."""
@@ -88,7 +88,7 @@ class Model:
         found: dict[Case, Waves] = {}
         for corner, incidences in self._angles_by_corner.items():
             stack = _strayed(nominal, brief.criteria.tolerances, corner)
-            around = surroundings(stack, draft.period_m, self.gauge.frequency_hz, incidences)
+            around = surroundings(stack, draft.period_m, self.scorer.frequency_hz, incidences)
             grown = [-sheet.etch_m / draft.period_m for sheet in stack.sheets]
             sheets = [
                 _moved(each, each.cell, share) if share else each
@@ -104,7 +104,7 @@ class Model:
 
     def by_requirement(self, drafts: Sequence[tuple[Draft, Sequence[Modes]]]) -> list[Reals]:
         """Each (draft, margin)."""
-        found = self.gauge.by_requirement(np.stack([self.response(*each) for each in drafts], 1))
+        found = self.scorer.by_requirement(np.stack([self.response(*each) for each in drafts], 1))
         if self.is_rough:
             by_draft = np.c_[[self.brief.lobe_penalty(draft.period_m) for draft, _ in drafts]]
             return [margins - by_draft for margins in found]

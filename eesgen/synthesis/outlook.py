@@ -11,8 +11,8 @@ from eesgen.records.stack import MAX_LAYERS, MAX_SHEETS, Layer, Stack
 from eesgen.solver.layers import SPEED_OF_LIGHT_M_S
 from eesgen.solver.solve import numerics
 from eesgen.synthesis.brief import Brief
-from eesgen.synthesis.gauge import Gauge
 from eesgen.synthesis.ideal import STEP, fit_targets
+from eesgen.synthesis.scorer import Scorer
 from eesgen.units import format_length
 
 _STARTS = 12
@@ -51,14 +51,14 @@ def outlook(brief: Brief, best_db: float) -> list[str]:
 
 def _ideal_circuit(brief: Brief) -> tuple[bool, tuple[float, ...]]:
     """Whether one is found that meets the spec at nominal values, and its thicknesses."""
-    gauge, random = (
-        Gauge(brief, brief.first_plane, STEP / 2, brief.spec.requirements),
+    scorer, random = (
+        Scorer(brief, brief.first_plane, STEP / 2, brief.spec.requirements),
         np.random.default_rng(0),
     )
     free = tuple(Choice(each.least, each.most) for each in brief.choices.thicknesses_m)
     with numerics():
         for _ in range(_STARTS):
-            if (found := fit_targets(brief, gauge, free, random)).score >= 0:
+            if (found := fit_targets(brief, scorer, free, random)).score >= 0:
                 break
     return found.score >= 0, found.thicknesses_m
 

@@ -16,10 +16,10 @@ from eesgen.solver.layers import each_alone
 from eesgen.surrogate.cascade import Cascade, Values
 from eesgen.surrogate.multimode import Surroundings, surroundings
 from eesgen.synthesis.brief import Brief, Draft
-from eesgen.synthesis.gauge import Gauge
 from eesgen.synthesis.ideal import STEP, fit_targets
 from eesgen.synthesis.model import Case, Model
 from eesgen.synthesis.pool import Pool, pool_for
+from eesgen.synthesis.scorer import Scorer
 from eesgen.synthesis.suggestions import Suggesters, Target
 
 _OFFERED, _PERIODS = 600, 4
@@ -62,13 +62,13 @@ class Proposer:
         drafts = [Draft((), self._period_m(), (), self._ohms()) for _ in range(_PERIODS)]
         first_deg = random.uniform(0, 360)
         for state in range(brief.spec.states):
-            gauge = self._gauge(first_deg + 360 * state / brief.spec.states)
-            targets = fit_targets(brief, gauge, thicknesses_m, random)
+            scorer = self._scorer(first_deg + 360 * state / brief.spec.states)
+            targets = fit_targets(brief, scorer, thicknesses_m, random)
             thicknesses_m = tuple(map(Choice.fixed, targets.thicknesses_m))
             drafts = [each.replace(thicknesses_m=targets.thicknesses_m) for each in drafts]
             order = random.permutation(brief.sheets).tolist()
             found = [
-                self._picked(d, gauge, targets.admittances, order + order[:-1]) for d in drafts
+                self._picked(d, scorer, targets.admittances, order + order[:-1]) for d in drafts
             ]
             best, draft = max(zip(found, drafts, strict=True), key=lambda pair: pair[0].score)
             if not best.cells:
@@ -113,14 +113,14 @@ class Proposer:
         """With other cells on one or two sheets of one state."""
         brief, random = self.brief, self.random
         state = int(random.integers(len(parent.states)))
-        gauge = self._gauge(self._wanted_phase_deg(parent, state) if brief.spec.states > 1 else 0)
-        around, first = self._around(parent, gauge), state * brief.sheets
+        scorer = self._scorer(self._wanted_phase_deg(parent, state) if brief.spec.states > 1 else 0)
+        around, first = self._around(parent, scorer), state * brief.sheets
         modes = Model(brief, (), STEP, is_rough=True).modes(parent)[first : first + brief.sheets]
         admittances = [
             around.shunts(n, m.weights[None], m.means[None]) for n, m in enumerate(modes)
         ]
         order = random.permutation(brief.sheets)[: random.integers(1, 3)].tolist()
-        picked = self._picked(parent, gauge, admittances, order, parent.states[state])
+        picked = self._picked(parent, scorer, admittances, order, parent.states[state])
         for sheet, cell in picked.cells.items():
             parent = parent.with_cell(first + sheet, cell)
         return parent if picked.cells else None
@@ -164,24 +164,24 @@ class Proposer:
     def _picked(
         self,
         draft: Draft,
-        gauge: Gauge,
+        scorer: Scorer,
         admittances: Sequence[Values],
         order: Sequence[int],
         spent: Sequence[Cell] = (),
     ) -> Picked:
         """Each sheet in turn takes the cell that does best beside the others as they then are."""
         brief, admittances = self.brief, list(admittances)
-        cascade = Cascade(brief.stack_of(draft), gauge.sweep_hz, gauge.incidences, brief.symmetry)
+        cascade = Cascade(brief.stack_of(draft), scorer.sweep_hz, scorer.incidences, brief.symmetry)
         offers: dict[int, Offer | None] = {}
         cells, sources = {}, {}
         for sheet in order:
             if sheet not in offers:
                 without = spent[sheet].rows if spent else ()
-                offers[sheet] = self._offer(draft, gauge, sheet, admittances[sheet], without)
+                offers[sheet] = self._offer(draft, scorer, sheet, admittances[sheet], without)
             if (offer := offers[sheet]) is None:
                 return Picked(HOPELESS, {})
             admittances[sheet] = offer.admittances
-            scores = gauge.scores(cascade.response(admittances, draft.thicknesses_m)[None])
+            scores = scorer.scores(cascade.response(admittances, draft.thicknesses_m)[None])
             scores -= _COMPLEXITY_PENALTY * np.array([cell.lines for cell in offer.cells])
             best = scores.argmax()
             cells[sheet], sources[sheet] = offer.cells[best], offer.sources[best]
@@ -190,12 +190,12 @@ class Proposer:
         return Picked(score, cells, min(sources.values()))
 
     def _offer(
-        self, draft: Draft, gauge: Gauge, sheet: int, target: Values, without: tuple[str, ...]
+        self, draft: Draft, scorer: Scorer, sheet: int, target: Values, without: tuple[str, ...]
     ) -> Offer | None:
         """Some of the pool, and what is suggested for the target; none of them with these rows."""
-        brief, around = self.brief, self._around(draft, gauge)
+        brief, around = self.brief, self._around(draft, scorer)
         alone = each_alone(brief.stack_of(draft))[sheet]
-        wanted = Target(alone, draft.period_m, gauge.sweep_hz, target)
+        wanted = Target(alone, draft.period_m, scorer.sweep_hz, target)
         suggested = self.suggesters.cells(brief, wanted, self.random)
         fitting = [cell for cell in suggested if brief.fits(cell, draft.period_m)]
         pools = pool_for(brief, sheet, self.seed), Pool(fitting, brief.resistance(sheet))
@@ -210,24 +210,24 @@ class Proposer:
         sources = [suggested.get(cell, Source.UNIFORM) for cell in cells]
         return Offer(cells, sources, np.concatenate(admittances, axis=-1))
 
-    def _around(self, draft: Draft, gauge: Gauge) -> Surroundings:
+    def _around(self, draft: Draft, scorer: Scorer) -> Surroundings:
         stack = self.brief.stack_of(draft)
-        return surroundings(stack, draft.period_m, gauge.frequency_hz, gauge.incidences)
+        return surroundings(stack, draft.period_m, scorer.frequency_hz, scorer.incidences)
 
-    def _gauge(self, phase_deg: float) -> Gauge:
+    def _scorer(self, phase_deg: float) -> Scorer:
         """For one state of a set, at this phase; or else just for the spec."""
         requirements = [
             _as_phase(each, phase_deg) if each.is_of_set else each
             for each in self.brief.rough_requirements
         ]
-        return Gauge(self.brief, self.brief.first_plane, STEP, requirements)
+        return Scorer(self.brief, self.brief.first_plane, STEP, requirements)
 
     def _wanted_phase_deg(self, draft: Draft, state: int) -> float:
         """Where the other states of a set would have this one."""
         brief = self.brief
         phase = next(_as_phase(each, 0) for each in brief.spec.requirements if each.is_of_set)
         model = Model(brief, (Case(brief.first_plane[0], ()),), STEP / 4, is_rough=True)
-        nearest = abs(model.gauge.sweep_hz - phase.lowest_hz).argmin()
+        nearest = abs(model.scorer.sweep_hz - phase.lowest_hz).argmin()
         s, port = model.response(draft, model.modes(draft)), 2 * (phase.polarisation == "TM")
         waves = s[:, 0, nearest, port + (not brief.setup.stack.ground), port]
         waves = waves * np.exp(2j * np.pi * (state - np.arange(len(s))) / len(s))

@@ -139,7 +139,7 @@ def _judged(brief: Brief, draft: Draft) -> Judged:
 def _mapped(proposer: Proposer, best: Solved, floor: float) -> Solved:
     """Space mapping: tune the corrected circuit, solve, and keep the step if the solver agrees."""
     brief, reach, solves = proposer.brief, _CORRECTED_REACH, best.solves
-    angles = tuple(dict.fromkeys(best.model.gauge.incidences))
+    angles = tuple(dict.fromkeys(best.model.scorer.incidences))
     for _ in range(_CORRECTIONS):
         start = float(best.model.scores([best.draft])[0])
         is_spiked = best.score < min(start, 0) - 2 * _AMPLE

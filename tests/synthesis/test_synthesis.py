@@ -215,5 +215,5 @@ def test_bad_input_is_refused_with_the_cure(refused, words, message):
 def test_at_a_steep_angle_a_single_frequency_is_corrected_with_its_surroundings():
     brief = brief_of(stopbands="15GHz:3dB", substrate="FR4:0.4mm", stretch=True, max_theta=45)
     found = solved(brief, Draft(((PATCH,),), 9e-3, (0.4e-3,), (0.0,)), brief.first_plane)
-    assert found.model.gauge.sweep_hz[0] < 14.7e9 < 15.3e9 < found.model.gauge.sweep_hz[-1]
+    assert found.model.scorer.sweep_hz[0] < 14.7e9 < 15.3e9 < found.model.scorer.sweep_hz[-1]
     assert found.score > 0

@@ -12,7 +12,7 @@ from eesgen.search.effort import HOPELESS, weight
 from eesgen.synthesis.brief import Brief
 
 
-class Gauge:
+class Scorer:
     """Margins at these angles, and at frequencies in a ratio of about 1 + `step` in each band.
 
     They are weighted, so that a decibel means as much in every band, but keep their signs.
@@ -32,9 +32,9 @@ class Gauge:
         self.frequency_hz = tuple(self.sweep_hz.tolist())
         self._parts = [list(self._views(each)) for each in self.requirements]
 
-    def at(self, incidence: Incidence) -> "Gauge":
+    def at(self, incidence: Incidence) -> "Scorer":
         """At one of its angles."""
-        return Gauge(self._brief, [incidence], self._step, self.requirements)
+        return Scorer(self._brief, [incidence], self._step, self.requirements)
 
     def by_requirement(self, s: Waves) -> list[Reals]:
         """From S as (state, draft, angle, frequency, out, in): (draft, margin) for each."""
