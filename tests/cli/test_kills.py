@@ -88,7 +88,7 @@ workers = 1
 """
 # Each attempt is forked after a whole run, so that it is killed at work and not while importing.
 KILLING = """
-import os, random, signal, sys, time
+import gc, os, random, signal, sys, time
 from eesgen.cli.main import main
 from eesgen.simulation import journal, plan
 journal.SAVE_SECONDS = plan._PIECE_SECONDS = 0
@@ -96,6 +96,8 @@ if sys.argv[1] == "train":
     from eesgen.training import loop
     loop.CHECKPOINT_SECONDS = 0
 assert main([*sys.argv[1:], "-o", "whole"]) == 0
+# A child that collected a dead ONNX session would wait for ever on threads that it doesn't have.
+gc.collect()
 moments, longest_s, kills = random.Random(0), 0.02, 0
 while not os.path.exists("resumed"):
     resume = ["--resume"] * os.path.exists("resumed.partial/settings.json")
