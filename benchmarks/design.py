@@ -60,7 +60,10 @@ def search_from(start, name, seed):
     """From "both" generator and table, as by default; from either alone; or from "uniform" bits."""
     generator = None if start == "uniform" else load_generator(MODELS / f"ees{SIZE}-response.onnx")
     goal = goal_of(name)
-    effort = Effort(5, BUDGET, seed, generator, start != "generator", Known(goal.space), silent)
+    known = Known(goal.space)
+    if generator:
+        known.codes.add(generator.metadata.training_codes)
+    effort = Effort(5, BUDGET, seed, generator, start != "generator", known, silent)
     search = start_search(goal, effort)
     if start == "table":
         del search.sources[0][0]

@@ -91,6 +91,14 @@ class DesignRequest(
         budget = min(search.usual_budget(n), MAX_BUDGET) if self.budget is None else self.budget
         return self.replace(n=n, budget=budget, size=brief.size, symmetry=brief.symmetry)
 
+    def settings(self, brief: Brief) -> dict[str, Any]:
+        """All that a resumed search must come to again."""
+        asked = self.settled(brief)
+        names = "n", "budget", "seed", "size", "symmetry", "stretch"
+        problem = {"spec": to_json(brief.criteria), "ranges": to_json(brief.choices)}
+        search = {name: getattr(asked, name) for name in names} | {"model": self.model is None}
+        return brief.setup.to_json() | problem | search
+
 
 @command(DesignRequest)
 def design(request: DesignRequest) -> Batch:
@@ -124,46 +132,43 @@ def design(request: DesignRequest) -> Batch:
     remarks = known.remarks + (generator.remarks if generator else [])
     report = Report(request.seed, generator.sha256 if generator else None, remarks=remarks)
     read = {"known": known.sha256(), "model_sha256": report.model_sha256}
+    if generator and generator.metadata.training_codes is not None:
+        known.codes.add(generator.metadata.training_codes)
     use_table = request.model is None
     effort = Effort(asked.n, asked.budget, asked.seed, generator, use_table, known, asked.progress)
 
+    def settings_of(given: DesignRequest) -> dict[str, Any]:
+        return given.settings(brief if given is request else given.brief(generator)) | read
+
     with (
-        resumable(request, lambda given: _settings(given, generator) | read, REVISION) as folder,
+        resumable(request, settings_of, REVISION) as folder,
         open_workers(request, demand.bytes, most=search.side_by_side(effort.budget)) as run,
     ):
         found = search.find(effort, Journal(run, folder))
         batch = replace(found.batch, report=report)
         batch = batch.with_curves(Pieces(batch, plan_pieces(batch), None).solve_on(run))
         met, wanted = sum(each.is_met for each in found.margins), effort.wanted * brief.spec.states
-        outcome = Outcome({}, wanted, met, found.solves, found.judged, advice=_advice(brief, found))
+        bounds = [] if met else bounds_broken(brief)
+        notes = _advice(brief, found, bounds)
+        outcome = Outcome({}, wanted, met, found.solves, found.judged, advice=notes)
         batch = with_verdict(batch, brief.criteria, found.margins, outcome)
         job = asked.repeating("design", brief.setup, brief.criteria)
         batch = deliver(batch, request, job, run, plotted=True)
     if met < wanted:
         some = f"Only {met} of the {wanted} designs" if met else "No design"
         more = "--budget" if brief.stretch else "--budget or --size, or --stretch,"
-        cure = "No pattern can." if bounds_broken(brief) else f"A larger {more} may find more."
+        cure = "No pattern can." if bounds else f"A larger {more} may find more."
         raise Unmet(f"{some} met the spec. {cure}", batch)
     return batch
 
 
-def _settings(request: DesignRequest, generator: Generator | None) -> dict[str, Any]:
-    """All that a resumed search must come to again."""
-    brief = request.brief(generator)
-    asked = request.settled(brief)
-    names = "n", "budget", "seed", "size", "symmetry", "stretch"
-    problem = {"spec": to_json(brief.criteria), "ranges": to_json(brief.choices)}
-    search = {name: getattr(asked, name) for name in names} | {"model": request.model is None}
-    return brief.setup.to_json() | problem | search
-
-
-def _advice(brief: Brief, found: Found) -> list[str]:
-    """On the best design that misses; if none is met, on the stack too."""
+def _advice(brief: Brief, found: Found, bounds: list[str]) -> list[str]:
+    """On the best miss; if none is met, on the stack too, or the `bounds` that it breaks."""
     stacks = [setup.stack for setup in found.batch.setups.each(len(found.batch))]
     notes = trivial_answers(replace(brief.setup, stack=stacks[0]), brief.criteria)
     missed = [row for row, each in enumerate(found.margins) if not each.is_met]
     for row in missed[:1]:
         notes += advice(f"#{row}", found.margins[row], stacks[row], brief.criteria)
     if len(missed) == len(found.margins):
-        notes += outlook(brief, min(found.margins[0].nominal_margins_db or [-1]))
+        notes += bounds or outlook(brief, min(found.margins[0].nominal_margins_db or [-1]))
     return notes

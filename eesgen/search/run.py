@@ -80,23 +80,17 @@ class CellSearch:
 
 def start_search(goal: Goal, effort: Effort) -> Search:
     """Random cells follow the generator and the table, should those run dry."""
-    random, generator, known = (
-        np.random.default_rng(effort.seed),
-        effort.generator,
-        effort.known.codes,
-    )
+    random, generator = np.random.default_rng(effort.seed), effort.generator
     first: list[Iterator[starts.Offer]] = []
     if generator is not None:
         examples = starts.best_examples(goal)
         first.append(starts.generator_offers(goal, examples, generator, random))
         if effort.use_table:
             first.append(starts.neighbour_offers(goal, examples, random))
-        if generator.metadata.training_codes is not None:
-            known.add(generator.metadata.training_codes)
     elif effort.use_table and goal.space.size == 9:
         first.append(starts.table_offers(goal))
     later = [[starts.random_offers(goal, random, coarse)] for coarse in (False, True)]
-    return Search(goal, [first, *later], known, random, effort.wanted)
+    return Search(goal, [first, *later], effort.known.codes, random, effort.wanted)
 
 
 def _spend(search: Search, journal: Journal, budget: int, progress: Progress) -> None:

@@ -28,9 +28,7 @@ def bounds_broken(brief: Brief) -> list[str]:
 
 
 def outlook(brief: Brief, best_db: float) -> list[str]:
-    """`best_db` is the best design's least margin with no tolerances."""
-    if bounds := bounds_broken(brief):
-        return bounds
+    """Where no bound is broken. `best_db` is the best least margin with no tolerances."""
     if best_db >= 0 or brief.spec.states > 1:
         return []
     if brief.symmetry == "square" and any(

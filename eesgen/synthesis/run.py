@@ -67,8 +67,6 @@ class StackSearch:
 
     def find(self, effort: Effort, journal: Journal) -> Found:
         brief, generator = self.brief, effort.generator
-        if generator and generator.metadata.training_codes is not None:
-            effort.known.codes.add(generator.metadata.training_codes)
         suggesters = Suggesters(effort.use_table, generator.content if generator else None)
         synthesis = Synthesis(brief, effort, suggesters)
         synthesis.run(journal)
