@@ -111,7 +111,9 @@ def summary(name, folder):
         [json.loads((folder / f"{name}-{row}.json").read_text()) for row in rows],
         (len(rows), len(requirements)),
     )
-    stated = [batch.verdict.margins_of(batch.names[row], 1).band_margins_db for row in rows]
+    stated = [
+        batch.verdict.margins_of(batch.names[row], batch[row].setup).band_margins_db for row in rows
+    ]
     allowed_db = [ALLOWED_DB[each.quantity.is_upper_bound] for each in requirements]
     return {
         "met": len(rows),

@@ -30,7 +30,7 @@ def checked(cell, requirement):
         batch = eesgen.check(cell, spec=requirement, min_feature=0, workers=1)
     except eesgen.Unmet as unmet:
         batch = unmet.result
-    margins = batch.verdict.margins_of(batch.names[0], batch.setup.period_m)
+    margins = batch.verdict.margins_of(batch.names[0], batch.setup)
     return Subject(batch.designs[0], batch.setup, batch.verdict.criteria, margins)
 
 

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from eesgen.batches.parts import Column, Computed, Part, Rows, Setups, row_numbers
 from eesgen.errors import BadInput
 from eesgen.records.reports import Findings
-from eesgen.records.setup import MAX_FREQUENCIES, Setup
-from eesgen.records.stack import Incidence, Stack
+from eesgen.records.setup import MAX_FREQUENCIES, Setup, format_lattice
+from eesgen.records.stack import Incidence
 from eesgen.records.verdict import Criteria, Margins, Outcome
 from eesgen.units import format_length
 
@@ -36,26 +36,26 @@ class Verdict(Part):
     outcome: Outcome | None = None
     nominal_margin_db: Column | None = None
 
-    def margins_of(self, name: str, period_m: float, stack: Stack | None = None) -> Margins | None:
-        """The `stack` is needed only where one pattern has several at one period."""
+    def margins_of(self, name: str, setup: Setup) -> Margins | None:
+        """Of the design with this name and this setup of its own."""
         designs = self.outcome.designs if self.outcome else {}
-        return next(
-            (designs[key] for key in design_keys(name, period_m, stack)[::-1] if key in designs),
-            None,
-        )
+        return next((designs[key] for key in _keys(name, setup)[::-1] if key in designs), None)
 
 
-def design_keys(name: str, period_m: float, stack: Stack | None) -> list[str]:
+def design_keys(names: Sequence[str], setups: Sequence[Setup]) -> Sequence[str]:
+    """Under which a verdict holds these designs: the shortest keys that tell them apart."""
+    by_length = list(zip(*map(_keys, names, setups), strict=True))
+    return next((keys for keys in by_length if len(set(keys)) == len(set(by_length[-1]))), ())
+
+
+def _keys(name: str, setup: Setup) -> list[str]:
     """The name; and longer ones, for a pattern that a batch holds at several periods or sizes."""
-    keys = [name, f"{name} at {format_length(period_m)}"]
-    if stack is not None:
-        thicknesses_m, resistances_ohm = stack.sizes
-        sizes = [
-            *map(format_length, thicknesses_m),
-            *(f"{ohm:g}ohm" for ohm in resistances_ohm if ohm),
-        ]
-        keys.append(f"{keys[1]} with {', '.join(sizes)}")
-    return keys
+    thicknesses_m, resistances_ohm = setup.stack.sizes
+    resistances = (f"{ohm:g}ohm" for ohm in resistances_ohm if ohm)
+    sizes = ", ".join([*map(format_length, thicknesses_m), *resistances])
+    at_period = f"{name} at {format_length(setup.period_m)}"
+    on_lattice = f"{name} at {format_lattice(setup.lattice_m)}"
+    return [name, at_period, f"{at_period} with {sizes}", f"{on_lattice} with {sizes}"]
 
 
 @final

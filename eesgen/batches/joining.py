@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eesgen.batches.batch import Batch, Source
-from eesgen.batches.curves import Curves, Origin, Resonances, Verdict, all_frequencies
+from eesgen.batches.curves import Curves, Origin, Resonances, Verdict, all_frequencies, design_keys
 from eesgen.batches.parts import UNLABELLED, Cells, Column, Labels, Setups
 from eesgen.batches.provenance import Provenance
 from eesgen.errors import BadInput
-from eesgen.records.reports import Report
+from eesgen.records.reports import Findings, Report
 from eesgen.records.setup import NOTHING_STATED, Setup, describe
 from eesgen.records.stack import Stack
-from eesgen.records.verdict import Outcome
+from eesgen.records.verdict import Margins, Outcome
 
 Value = TypeVar("Value")
 
@@ -168,17 +168,17 @@ class _Joiner:
         ports = max(part.ports for part in present.values())
         s = self.column([part and part.on_grid_of(setup, ports) for part in parts], _NO_VALUE)
         assert s is not None
-        findings = [part.findings for part in present.values() if part.findings]
+        by_design = self.by_design([part and part.setups for part in parts])
+        setups = replace(by_design, shared=setup).led_by_first()
         return Curves(
             s,
-            replace(self.by_design([p and p.setups for p in parts]), shared=setup).led_by_first(),
+            setups,
             origin,
             self.of_each(parts, lambda part: part.refinement_change),
             self.of_each(parts, lambda part: part.refinement_shift),
             self._resonances(parts, ports),
-            # The longest period has the lowest onsets.
-            max(findings, key=lambda found: found.periods_m[1], default=None),
-            self._verdict([part and part.verdict for part in parts]),
+            _findings([part.findings for part in present.values() if part.findings]),
+            self._verdict([part and part.verdict for part in parts], setups),
         )
 
     def _resonances(self, parts: Sequence[Curves | None], ports: int) -> Resonances | None:
@@ -187,7 +187,7 @@ class _Joiner:
         frequency_hz = self.of_each([p and p.resonances for p in parts], lambda r: r.frequency_hz)
         return None if s is None else Resonances(frequency_hz, s)
 
-    def _verdict(self, parts: Sequence[Verdict | None]) -> Verdict | None:
+    def _verdict(self, parts: Sequence[Verdict | None], setups: Setups) -> Verdict | None:
         present = {name: part for name, part in zip(self._names, parts, strict=True) if part}
         if not present:
             return None
@@ -195,13 +195,38 @@ class _Joiner:
         for other_name, other in others:
             if other.criteria != first.criteria:
                 raise _apart(name, other_name, "margins to different specs")
-        outcomes = [part.outcome for part in present.values() if part.outcome]
         return Verdict(
             self.of_each(parts, lambda part: part.margin_db),
             first.criteria,
-            Outcome({n: margins for one in outcomes for n, margins in one.designs.items()}),
+            Outcome(self._margins(setups)),
             self.of_each(parts, lambda part: part.nominal_margin_db),
         )
+
+    def _margins(self, setups: Setups) -> dict[str, Margins]:
+        """Under new keys, since two files may hold one pattern at different periods or sizes."""
+        names = [name for batch in self._batches for name in batch.names]
+        found = [margins for batch in self._batches for margins in _margins_by_row(batch)]
+        keys = design_keys(names, setups.each(len(names)))
+        return {key: margins for key, margins in zip(keys, found, strict=True) if margins}
+
+
+def _margins_by_row(batch: Batch) -> list[Margins | None]:
+    if batch.simulated is None or batch.verdict is None:
+        return [None] * len(batch)
+    return list(map(batch.verdict.margins_of, batch.names, batch.simulated.setups.each(len(batch))))
+
+
+def _findings(parts: Sequence[Findings]) -> Findings | None:
+    if not parts:
+        return None
+    # The longest period has the lowest onsets.
+    longest = max(parts, key=lambda part: part.periods_m[1])
+    return longest.replace(
+        periods_m=(min(part.periods_m[0] for part in parts), longest.periods_m[1]),
+        # With the first revision, the file's resonances and nominal margins would not be read.
+        solver_revision=max(part.solver_revision for part in parts),
+        failed={name: why for part in parts for name, why in part.failed.items()},
+    )
 
 
 def _common_grid(parts: dict[str, Curves]) -> Setup:

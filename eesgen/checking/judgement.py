@@ -132,11 +132,7 @@ def with_verdict(
 ) -> Batch:
     """The batch, whose simulated curves are for the nominal setup, with its designs' margins."""
     assert batch.simulated is not None
-    named = zip(batch.names, batch.setups.each(len(batch)), strict=True)
-    keys = list(
-        zip(*(design_keys(name, own.period_m, own.stack) for name, own in named), strict=True)
-    )
-    names = next(each for each in keys if len(set(each)) == len(set(keys[-1])))
+    names = design_keys(batch.names, batch.setups.each(len(batch)))
     verdict = Verdict(
         np.array([min(each.band_margins_db, default=np.nan) for each in found], np.float32),
         criteria,

@@ -59,7 +59,7 @@ def _print_designs(batch: Batch, criteria: Criteria) -> None:
     assert batch.verdict is not None and batch.verdict.nominal_margin_db is not None
     designs, setups = batch.designs, batch.setups.each(len(batch))
     named = zip(batch.names, setups, strict=True)
-    stored = (batch.verdict.margins_of(name, own.period_m, own.stack) for name, own in named)
+    stored = (batch.verdict.margins_of(name, own) for name, own in named)
     found = [margins for margins in stored if margins is not None]
     by_band = [each.band_margins_db or [np.nan] * len(criteria.requirements) for each in found]
     finest_um = [1e6 * size_m for size_m in map(smallest_feature_m, designs, setups)]

@@ -62,7 +62,7 @@ def standings(stored: Batch, exported: Batch, process: str | None) -> list[Stand
     for name, margin_db, checked, now in zip(
         stored.names, verdict.margin_db[:], *setups, strict=True
     ):
-        margins = verdict.margins_of(name, checked.period_m, checked.stack)
+        margins = verdict.margins_of(name, checked)
         faults = margins.faults if margins else []
         if changed := changes(checked, now) + other_process:
             then, as_now = ("; ".join(side) for side in zip(*changed, strict=True))

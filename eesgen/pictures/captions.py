@@ -41,7 +41,7 @@ def valid_verdict(batch: Batch) -> Verdict | None:
 def faults_of(batch: Batch, verdict: Verdict) -> list[list[str]]:
     """The rules that each design breaks, or why it has no margins."""
     named = zip(batch.names, batch.setups.each(len(batch)), strict=True)
-    found = (verdict.margins_of(name, own.period_m, own.stack) for name, own in named)
+    found = (verdict.margins_of(name, own) for name, own in named)
     return [margins.faults if margins else [] for margins in found]
 
 

@@ -107,7 +107,7 @@ class Plots:
     def _margins(self, place: int) -> Margins | None:
         verdict, setup = valid_verdict(self.batch), self._onsets[place].setup
         name = self.batch.names[place]
-        return verdict.margins_of(name, setup.period_m, setup.stack) if verdict else None
+        return verdict.margins_of(name, setup) if verdict else None
 
     def _panel_rows(self, place: int) -> list[list[Panel]]:
         """One sheet stands beside the curves, and several above them."""

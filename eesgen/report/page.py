@@ -123,7 +123,7 @@ def _entry(batch: Batch, row: int, is_met: bool) -> Entry:
     curves, verdict = one.simulated, one.verdict
     assert curves and verdict and verdict.criteria
     one = one.showing(curves.origin)
-    margins = verdict.margins_of(one.names[0], curves.setup.period_m, curves.setup.stack)
+    margins = verdict.margins_of(one.names[0], curves.setup)
     subject = Subject(one.designs[0], curves.setup, verdict.criteria, margins)
     nominal_db = math.nan if verdict.nominal_margin_db is None else verdict.nominal_margin_db[:][0]
     return Entry(

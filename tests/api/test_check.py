@@ -24,7 +24,7 @@ def checked(designs, **options):
 
 
 def margins_of(batch, row=0):
-    return batch.verdict.margins_of(batch.names[row], batch.column("period_m")[row])
+    return batch.verdict.margins_of(batch.names[row], batch[row].setup)
 
 
 def test_a_design_for_an_ideal_sheet_misses_in_copper_until_its_period_changes():

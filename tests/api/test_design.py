@@ -80,7 +80,7 @@ def test_by_default_a_design_holds_in_copper_at_every_corner_and_angle():
     assert 0 <= margin_db < batch.column("nominal_margin_db")[0]
     assert str(batch.setup.stack.sheet.metal) == "copper:18um"
     assert finest_m(batch) >= 100e-6
-    assert batch.verdict.margins_of(batch.names[0], 1).lobe_free_deg > 10
+    assert batch.verdict.margins_of(batch.names[0], batch[0].setup).lobe_free_deg > 10
     spec, built_db = batch.verdict.criteria.spec, []
     for etch, denser, thicker in product((-15e-6, 15e-6), (0.98, 1.02), (0.9, 1.1)):
         board = eesgen.Layer(3.55 * denser, 0.0027, 0.203e-3 * thicker)

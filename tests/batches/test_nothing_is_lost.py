@@ -172,3 +172,19 @@ def test_an_input_is_replaced_by_a_result_that_holds_all_of_it():
     assert both.attached and both.simulated and "offsets" in both.attributes
     with pytest.raises(BadInput, match="left out"):
         both[:1].save("m.h5", force=True)
+
+
+@pytest.mark.parametrize("periods", [("4mm", "1mm"), ("4x4mm", "4x1mm")])
+def test_one_pattern_in_two_files_keeps_the_verdict_of_each(periods):
+    spec = {"passbands": "1GHz:3dB", "process": "ideal", "max_theta": 0, "min_feature": "0.6mm"}
+    patch = np.pad(np.ones((2, 2), int), 1)
+    Path("runs").mkdir()
+    for number, period in enumerate(periods):
+        try:
+            checked = eesgen.check(patch, period=period, **spec, workers=1)
+        except eesgen.Unmet as unmet:
+            checked = unmet.result
+        checked.save(f"runs/{number}.h5")
+    both = eesgen.load("runs").save("both.h5")
+    found = map(both.verdict.margins_of, both.names, both.setups.each(2))
+    assert [margins.is_met for margins in found] == [True, False]

@@ -38,7 +38,7 @@ def checked(cells, **options):
 
 
 def studied(batch):
-    margins = batch.verdict.margins_of(batch.names[0], batch.setup.period_m)
+    margins = batch.verdict.margins_of(batch.names[0], batch.setup)
     subject = study.Subject(batch.designs[0], batch.setup, batch.verdict.criteria, margins)
     (solved,) = study.study_extremes([subject], in_turn)
     study.study_tolerances(solved, in_turn)
