@@ -6,6 +6,7 @@ those make another design. The sheets of a stack move together.
 
 import hashlib
 from functools import lru_cache
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -21,15 +22,31 @@ _PARTS = 1 << 14
 
 
 def canonical(codes: Codes, space: CellSpace) -> Codes:
-    """For each cell of an odd size, the one code that stands for all of its design.
-
-    No shift of a cell with mirror planes gives another of its space, as the size is odd.
-    """
+    """For each cell, the one code that stands for all of its design."""
     if space.symmetry != "none":
-        return codes
+        return _least_shifted(codes, space)
     patterns = space.decode(codes).reshape(len(codes), space.sheets, *space.shape)
     posed = in_chunks(patterns, lambda part: _posed(part).reshape(len(part), space.bit_count))
     return space.key(posed)
+
+
+def _least_shifted(codes: Codes, space: CellSpace) -> Codes:
+    """Mirror planes lie half a period apart, so an even side can also centre on the other one.
+
+    The period may itself be a half or a quarter of the side.
+    """
+    halvings = (
+        [0, *(side >> k for k in range(1, side.bit_length()) if side % 2**k == 0)]
+        for side in space.shape
+    )
+    shifts = list(product(*halvings))[1:]
+    if not shifts:
+        return codes
+    patterns, found = space.decode(codes), [codes]
+    for shift in shifts:
+        shifted, belongs = space.encode(np.roll(patterns, shift, (-2, -1)))
+        found.append(np.where(belongs, shifted, codes))
+    return np.sort(np.stack(found), axis=0)[0]
 
 
 def fingerprint(design: Design) -> bytes:

@@ -104,6 +104,11 @@ class CellSpace:
         """Pixels along x."""
         return self.shape[1]
 
+    @property
+    def grid(self) -> str:
+        """Such as `9×9`, or `6×4` (x by y)."""
+        return f"{self.shape[1]}×{self.shape[0]}"
+
     @cached_property
     def bit_of_pixel(self) -> NDArray[np.intp]:
         """The bit that fixes each pixel of a pattern."""

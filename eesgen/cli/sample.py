@@ -13,7 +13,7 @@ Example:
 def _print_summary(batch: Batch) -> None:
     counts = batch.report.sampling
     assert counts is not None
-    kind = " ".join(filter(None, [f"{batch.size}×{batch.size}", counts.cell_class, "designs"]))
+    kind = " ".join(filter(None, [batch.kind, counts.cell_class, "designs"]))
     rejected = ", ".join(f"{count:,} {why}" for why, count in counts.rejected.items())
     print(f"Wrote {len(batch):,} distinct {kind} to {batch.path} (seed {batch.report.seed}).")
     print(f"Drew {counts.drawn:,}; rejected {rejected or 'none'}.")

@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 from eesgen.cells.space import Codes
 from eesgen.evaluation.divergence import expected_distinct, kl_divergence
 from eesgen.generator.metadata import Metadata
-from eesgen.generator.model import Draws, logits_to_codes
+from eesgen.generator.model import Draws, draw_cells
 
 DRAWS_PER_CLASS = 20_000
 _REFERENCE_DRAWS, _REFERENCE_BITS = 400_000, 25_000_000
+# No draws repeat among this many cells, and the count of a large space fits no float.
+_ENDLESS = 2**100
 
 Truth = Callable[[Codes], NDArray[np.uint8]]
 
@@ -41,9 +43,7 @@ class CellProtocol:
     def measure(self, source: Draws, seed: int = 0) -> dict[str, float]:
         """Named figures; those of one class end in its name, as in `accuracy HP`."""
         asked = np.arange(self.draws) % len(self.names)
-        condition = np.eye(len(self.names), dtype=np.float32)[asked] if self.conditional else None
-        logits = source.draw(np.random.default_rng(seed), self.draws, condition)
-        codes, symmetric = logits_to_codes(logits, self.metadata)
+        codes, symmetric = draw_cells(source, np.random.default_rng(seed), asked, self.metadata)
         true = asked if self.truth is None else self.truth(codes)
         right = symmetric & (true == asked) if self.conditional else symmetric
         figures: dict[str, float] = {}
@@ -51,7 +51,7 @@ class CellProtocol:
             kept = codes[right & (true == index)]
             figures[f"distinct {name}"] = len(np.unique(kept))
             if self.truth is not None:
-                figures |= self._class_figures(index, kept, codes[symmetric & (true == index)])
+                figures |= self._class_figures(index, kept, codes[true == index])
                 raw = codes[symmetric & (asked == index)] if self.conditional else kept
                 if len(kept) and len(self._reference[index]):
                     gaps = (self._bit_gap(index, samples) for samples in (kept, raw))
@@ -65,6 +65,7 @@ class CellProtocol:
             figures["KL"] = kl_divergence(counts, self._data_shares)
         if self.metadata.output == "quadrant":
             figures["symmetric"] = float(symmetric.mean())
+            figures["modes"] = len(np.unique(codes))
         if self.metadata.training_codes is not None and not self.metadata.lacks_codes:
             repeated = symmetric & np.isin(codes, self.metadata.training_codes)
             figures["repeats training"] = float(repeated.mean())
@@ -72,7 +73,7 @@ class CellProtocol:
 
     def perfect(self) -> dict[str, float]:
         """What drawing evenly from each class would give, on average."""
-        total = self.metadata.space.count
+        total = min(self.metadata.space.count, _ENDLESS)
         if self.truth is None:
             return {"distinct": expected_distinct(total, self.draws), "coverage": 1.0}
         count = len(self.names)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from eesgen.cells.space import Codes
 from eesgen.generator.metadata import Metadata
-from eesgen.generator.model import Draws, logits_to_codes
+from eesgen.generator.model import Draws, draw_cells
 
 _DRAWS, _MOST_DESIGNS = 2000, 4096
 
@@ -25,8 +25,7 @@ class Likeness:
         random, count = np.random.default_rng(0), len(self.metadata.classes)
         rows = random.permutation(len(self.codes))[:_MOST_DESIGNS]
         asked = np.arange(_DRAWS) % max(count, 1)
-        condition = np.eye(count, dtype=np.float32)[asked] if count else None
-        drawn, _ = logits_to_codes(source.draw(random, _DRAWS, condition), self.metadata)
+        drawn, _ = draw_cells(source, random, asked, self.metadata)
         space = self.metadata.space
         made, given = (space.bits(codes) * np.float32(2) - 1 for codes in (drawn, self.codes[rows]))
         distances = (space.bit_count - made @ given.T) / 2

@@ -9,7 +9,7 @@ from eesgen.cells.classes import CLASS_NAMES, classify_codes
 from eesgen.cells.space import CellSpace, Codes
 from eesgen.evaluation.cell_quality import CellProtocol, Truth
 from eesgen.generator.metadata import Metadata
-from eesgen.generator.model import Draws, Generator, logits_to_codes
+from eesgen.generator.model import Draws, Generator, draw_cells
 from eesgen.records.categories import CATEGORY_NAMES
 from eesgen.sampling.reference import categories_of, is_tabled
 
@@ -28,9 +28,7 @@ class SolvedProtocol:
         names = self.metadata.classes
         each = FINAL_DRAWS if isinstance(source, Generator) else LIVE_DRAWS
         asked = np.arange(len(names)).repeat(each)
-        condition = np.eye(len(names), dtype=np.float32)[asked]
-        logits = source.draw(np.random.default_rng(seed), len(asked), condition)
-        codes, symmetric = logits_to_codes(logits, self.metadata)
+        codes, symmetric = draw_cells(source, np.random.default_rng(seed), asked, self.metadata)
         right = symmetric & (self.truth(codes) == asked)
         shares = right.reshape(len(names), each).mean(1).tolist()
         figures = {f"accuracy {name}": share for name, share in zip(names, shares, strict=True)}

@@ -5,16 +5,17 @@ import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from eesgen import __version__
 from eesgen.cells.geometry import corner_rule
-from eesgen.cells.space import SYMMETRIES, CellSpace, Codes
-from eesgen.errors import BadInput, check_version, choose
+from eesgen.cells.space import LARGEST_CODED, SYMMETRIES, CellSpace, Codes
+from eesgen.errors import BadInput, check_range, check_version, choose
 
-# Version 1 has only square symmetry up to 19×19, and is still written for that.
+# Version 1 has only square symmetry at odd sizes up to 19×19, and is still written for that.
 FORMAT_VERSION = 2
 CELL_OUTPUTS = ("octant", "quadrant", "bits")
 OUTPUTS = (*CELL_OUTPUTS, "points", "image")
@@ -30,6 +31,7 @@ class Metadata:
     """`training_codes` is None where the training set was the whole search space.
 
     Those that are `private` stay out of the file. `lacks_codes` says that some weren't at hand.
+    `size` counts a cell's columns, and its rows too unless `rows` does.
     """
 
     size: int
@@ -46,19 +48,23 @@ class Metadata:
     private: bool = False
     lacks_codes: bool = False
     symmetry: str = "square"
+    rows: int | None = None
 
-    @property
+    @cached_property
     def space(self) -> CellSpace:
         """Of a generator of cells."""
-        return CellSpace.odd(self.size, self.symmetry, self.corners)
+        shape = (self.size if self.rows is None else self.rows, self.size)
+        for side in shape:
+            check_range("The size of a generator's cells", side, 1, LARGEST_CODED)
+        return CellSpace(shape, self.symmetry, corners=self.corners)
 
     @property
     def code_type(self) -> np.dtype[Any]:
         return self.space.of_numbers([]).dtype if self.output in CELL_OUTPUTS else np.dtype("<u8")
 
     def check_size(self, wanted: int | None, model: object) -> None:
-        if wanted not in (None, self.size):
-            raise BadInput(f"{model} makes cells of size {self.size}. Leave out --size {wanted}.")
+        if wanted is not None and self.space.shape != (wanted, wanted):
+            raise BadInput(f"{model} makes {self.space.grid} cells. Leave out --size {wanted}.")
 
     def to_text(self) -> dict[str, str]:
         codes = np.empty(0, np.uint64) if self.private else self.training_codes
@@ -77,6 +83,7 @@ class Metadata:
             if codes is None
             else base64.b64encode(np.unique(codes).tobytes()).decode(),
             **({"symmetry": self.symmetry} if is_later else {}),
+            **({} if self.rows is None else {"rows": str(self.rows)}),
             **({"training_set": "private"} if self.private else {}),
         }
 
@@ -108,6 +115,7 @@ class Metadata:
             private=is_private,
             lacks_codes=is_private,
             symmetry=choose("symmetry", text.get("symmetry", "square"), SYMMETRIES),
+            rows=int(text["rows"]) if "rows" in text else None,
         )
         if codes == _WHOLE_SPACE:
             return replace(found, training_codes=None)

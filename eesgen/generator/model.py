@@ -11,7 +11,7 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
-from eesgen.cells.space import CellSpace, Codes
+from eesgen.cells.space import Codes
 from eesgen.errors import BadInput
 from eesgen.files import MODELS, PathLike
 from eesgen.generator.metadata import CELL_OUTPUTS, Metadata
@@ -20,7 +20,8 @@ from eesgen.options import path
 Floats = NDArray[np.float32]
 
 MAX_FILE_BYTES = 1 << 30
-MAX_INPUT_WIDTH = 4096
+# A noise for each of 64×64 pixels, and some to pick among several generators.
+MAX_INPUT_WIDTH = 4100
 # Few enough rows that a layer's activations stay in the processor's cache.
 _ROWS_PER_RUN = 2048
 PRIVATE_SUFFIX = ".private-codes"
@@ -183,19 +184,33 @@ def usable_cores() -> int:
 
 
 def logits_to_codes(logits: Floats, metadata: Metadata) -> tuple[Codes, NDArray[np.bool_]]:
-    """The cells' codes, and which are symmetric: a quadrant need not mirror in its diagonal."""
+    """The cells' codes, and which are symmetric.
+
+    A quadrant need not mirror in its diagonal. Its code is then that of the upper triangle.
+    """
     if metadata.output not in CELL_OUTPUTS:
         raise BadInput(f"This generator makes {metadata.output} data, not cells.")
     space, metal = metadata.space, (logits > 0).reshape(len(logits), -1)
     is_bits, quadrant = metadata.output != "quadrant", space.bit_of_quadrant
     if metal.shape[1] != (space.bit_count if is_bits else quadrant.size):
-        raise BadInput(
-            f"The generator is damaged: its output doesn't fit {space.size}×{space.size} cells."
-        )
+        raise BadInput(f"The generator is damaged: its output doesn't fit {space.grid} cells.")
     if is_bits:
         return space.key(metal), np.ones(len(metal), np.bool_)
-    mirrored = CellSpace(space.shape, "mirrors")
-    return space.encode(metal.astype(np.uint8).take(mirrored.bit_of_pixel, axis=1))
+    bits = metal[:, np.unique(quadrant, return_index=True)[1]]
+    return space.key(bits), (bits[:, quadrant.ravel()] == metal).all(1)
+
+
+def draw_cells(
+    source: Draws, random: np.random.Generator, asked: NDArray[np.integer], metadata: Metadata
+) -> tuple[Codes, NDArray[np.bool_]]:
+    """As `logits_to_codes`, for one draw of each `asked` class, if the generator has classes."""
+    one_hot, parts = np.eye(len(metadata.classes), dtype=np.float32), []
+    for start in range(0, len(asked), _ROWS_PER_RUN):
+        part = asked[start : start + _ROWS_PER_RUN]
+        condition = one_hot[part] if metadata.condition == "classes" else None
+        parts.append(logits_to_codes(source.draw(random, len(part), condition), metadata))
+    codes, symmetric = map(np.concatenate, zip(*parts, strict=True))
+    return codes, symmetric
 
 
 def _input_widths(

@@ -199,6 +199,6 @@ def _may_name(name: str, space: CellSpace) -> bool:
 def _in_words(space: CellSpace, sheets: int | None) -> str:
     if sheets:
         return f"design of {sheets} sheet{'s' * (sheets > 1)}"
-    cell = f"{space.size}×{space.size} cell"
+    cell = f"{space.grid} cell"
     in_words = {"square": f"symmetric {cell}", "mirrors": f"{cell} with two mirror planes"}
     return in_words.get(space.symmetry, cell)

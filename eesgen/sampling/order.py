@@ -81,12 +81,12 @@ class Order:
 
     def __init__(self, given: SampleOptions) -> None:
         self._given = given
-        size = CellSpace.odd(9 if given.size is None else given.size).size
+        size = 9 if given.size is None else given.size
         self.generator = _generator(given, size)
         self.metadata = self.generator.metadata if self.generator else Metadata(size, "octant")
+        shape = (self.metadata.space if self.generator else CellSpace.odd(size)).shape
         corners = given.corners or self.metadata.corners
-        symmetry = given.symmetry or self.metadata.symmetry
-        self.space = CellSpace.odd(self.metadata.size, symmetry, corners)
+        self.space = CellSpace(shape, given.symmetry or self.metadata.symmetry, corners=corners)
         names = dict.fromkeys((*self.metadata.classes, *CLASS_NAMES, *CATEGORY_NAMES))
         self.wanted = None if given.cell_class is None else choose("class", given.cell_class, names)
 
@@ -197,6 +197,11 @@ class Order:
         from eesgen.sampling.manufacture import Rules
 
         rules, period_m = Rules(limits, self.space), self._given.period
+        if limits.min_feature_m and len(set(self.space.shape)) > 1:
+            raise BadInput(
+                f"--min-feature measures square cells, and these are {self.space.grid}. Leave it "
+                "out here, and give it to `eesgen check`."
+            )
         if limits.min_feature_m and period_m is None:
             raise BadInput("--min-feature needs the size of a cell. Add it, like --period 4.5mm.")
         if not limits.islands and (self.wanted == "LP" or _may_be("LP", self.wanted)):
@@ -222,9 +227,9 @@ class Order:
                     "and a class that eesgen can check. Give a number."
                 )
             return count
-        left, size = self._exist - self._known, self.space.size
+        left = self._exist - self._known
         if not left or (count or 0) > left:
-            kind = " ".join(filter(None, [f"{size}×{size}", self.wanted, "designs"]))
+            kind = " ".join(filter(None, [self.space.grid, self.wanted, "designs"]))
             raise BadInput(
                 f"Only {left:,} {kind} are left ({self._exist:,} exist, {self._known:,} are "
                 "known). "
@@ -236,7 +241,10 @@ class Order:
         drawn_from = Source.GENERATOR if self.generator else Source.UNIFORM
         source = Source.LIST if found.from_list else drawn_from
         space = self.space
-        batch = Batch.from_codes(found.codes, space.size, source, space.corners, space.symmetry)
+        if space.size in ODD_SIZES and len(set(space.shape)) == 1:
+            batch = Batch.from_codes(found.codes, space.size, source, space.corners, space.symmetry)
+        else:
+            batch = Batch.from_patterns(space.decode(found.codes), source, space.corners)
         if (period_m := self._given.period) is not None:
             batch = batch.with_setups(Setups(batch.setups.shared, np.full(len(batch), period_m)))
         if self._category is not None:

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from eesgen.batches.batch import Batch
 from eesgen.batches.parts import UNLABELLED
 from eesgen.cells.classes import CLASS_NAMES, classify_codes
-from eesgen.cells.space import ODD_SIZES, SYMMETRIES, CellSpace, Codes
-from eesgen.errors import BadInput, choose
+from eesgen.cells.names import design_names
+from eesgen.cells.space import LARGEST_CODED, ODD_SIZES, SYMMETRIES, CellSpace, Codes
+from eesgen.errors import BadInput, check_range, choose
 from eesgen.evaluation.likeness import Likeness
 from eesgen.evaluation.protocols import cell_protocol, rule_classes
 from eesgen.generator.metadata import Metadata
@@ -94,28 +95,20 @@ def cell_training_set(request: DataOptions) -> TrainingSet:
     batches = [batch for batch in load_each(request.data, request) if len(batch)]
     if request.data and not batches:
         raise BadInput("--data holds no designs.")
-    for batch in batches:
-        if not batch.is_square_pixels or batch.size not in ODD_SIZES:
-            raise BadInput(
-                f"A generator can't learn {batch.path or '--data'}: it takes cells of one sheet, "
-                f"with an odd number of even pixels each way, from 3 to {ODD_SIZES[-1]}."
-            )
-    asked = [] if request.size is None else [request.size]
-    sizes = sorted({*asked, *(batch.size for batch in batches)})
-    if len(sizes) > 1:
-        raise BadInput(f"A generator makes one size, but this asks for {sizes}. Use one size.")
+    shape = _shape_of(batches, request.size)
     if sum(map(len, batches)) > MAX_ROWS:
         raise BadInput(f"--data is past the limit of {MAX_ROWS:,} designs. Give fewer.")
     rules = {batch.corners for batch in batches} or {"open"}
     if request.corners is None and len(rules) > 1:
         raise BadInput("--data mixes open and joined corners. Choose one with --corners.")
-    size, corners = sizes[0] if sizes else 9, request.corners or rules.pop()
-    space = _space_of(batches, size, request.symmetry, corners)
+    space = _space_of(batches, shape, request.symmetry, request.corners or rules.pop())
     classes = choose("--classes", request.classes or "2", CLASS_SETS)
     if classes != "2" and request.unconditional:
         raise BadInput(f"--classes {classes} is conditional. Leave out --unconditional.")
     if classes in ("8", "response") and not space.is_octant:
-        raise BadInput(f"--classes {classes} needs cells with square symmetry, up to 19×19.")
+        raise BadInput(
+            f"--classes {classes} needs cells with square symmetry, of an odd size up to 19."
+        )
     found = CLASS_SETS[classes](TrainingCells(batches, space, not request.unconditional, request))
     return replace(found, files=tuple(path for batch in batches for path in batch.provenance.paths))
 
@@ -152,9 +145,10 @@ def _by_label(cells: TrainingCells) -> TrainingSet:
             # As in `attach`, labels that differ only in case are one.
             label = spellings.setdefault(text.casefold(), text)
             if label and label_of.setdefault(code, label) != label:
+                (name,) = design_names(cells.space.decode(cells.space.of_numbers([code])))
                 raise BadInput(
-                    f"{cells.space.name(code)} is labelled both "
-                    f"{label_of[code]!r} and {label!r}. Attach one of them to both batches."
+                    f"{name} is labelled both {label_of[code]!r} and {label!r}. "
+                    "Attach one of them to both batches."
                 )
     codes = cells.space.of_numbers(sorted(label_of))
     names, classes = np.unique([label_of[code] for code in sorted(label_of)], return_inverse=True)
@@ -243,8 +237,17 @@ def _classed_set(
 def _metadata(cells: TrainingCells, codes: Codes, **condition: Any) -> Metadata:
     listed = None if len(np.unique(codes)) == cells.space.count else codes
     private = bool(cells.batches) and listed is not None
-    described = Metadata(cells.space.size, "octant", corners=cells.space.corners, **condition)
-    return replace(described, training_codes=listed, private=private, symmetry=cells.space.symmetry)
+    rows, columns = cells.space.shape
+    return Metadata(
+        size=columns,
+        rows=None if rows == columns else rows,
+        output="octant",
+        symmetry=cells.space.symmetry,
+        corners=cells.space.corners,
+        training_codes=listed,
+        private=private,
+        **condition,
+    )
 
 
 def _training_set(
@@ -266,10 +269,33 @@ def _training_set(
     )
 
 
-def _space_of(batches: Sequence[Batch], size: int, symmetry: str | None, corners: str) -> CellSpace:
+def _shape_of(batches: Sequence[Batch], size: int | None) -> tuple[int, int]:
+    """The rows and columns of all the cells."""
+    if not batches:
+        size = 9 if size is None else size
+        check_range("Without --data, --size", size, ODD_SIZES[0], ODD_SIZES[-1])
+    shapes = set() if size is None else {(size, size)}
+    for batch in batches:
+        rows, columns = batch.cells.patterns.shape[-2:]
+        if batch.sheets > 1 or batch.cells.grids or max(rows, columns) > LARGEST_CODED:
+            raise BadInput(
+                f"A generator can't learn the {batch.kind} designs of {batch.path or '--data'}. "
+                f"It takes one sheet of equal pixels, up to {LARGEST_CODED} each way."
+            )
+        shapes.add((rows, columns))
+    if len(shapes) > 1:
+        grids = " and ".join(CellSpace(shape, "none").grid for shape in sorted(shapes))
+        raise BadInput(f"A generator makes one size, but this asks for {grids}. Use one size.")
+    return shapes.pop()
+
+
+def _space_of(
+    batches: Sequence[Batch], shape: tuple[int, int], symmetry: str | None, corners: str
+) -> CellSpace:
     """Of the symmetry asked for, or else the highest that all the cells have."""
-    for name in [symmetry] if symmetry else SYMMETRIES:
-        space = CellSpace.odd(size, name, corners)
+    possible = [name for name in SYMMETRIES if name != "square" or shape[0] == shape[1]]
+    for name in [symmetry] if symmetry else possible:
+        space = CellSpace(shape, name, corners=corners)
         if space.is_octant and all(batch.cells.codes is not None for batch in batches):
             return space
         chunks = (chunk for batch in batches for chunk in batch.only_cells().chunks())

@@ -27,7 +27,8 @@ _CLASSIFIER_WIDTHS = (128, 128)
 def with_output(metadata: Metadata, recipe: Recipe) -> Metadata:
     """Says what the logits of this recipe's network stand for."""
     if metadata.symmetry == "square":
-        return replace(metadata, output="quadrant" if recipe.arch == "conv" else "octant")
+        is_quadrant = recipe.arch == "conv" or (recipe.arch == "ff" and recipe.quadrant)
+        return replace(metadata, output="quadrant" if is_quadrant else "octant")
     if recipe.arch == "conv" or (recipe.arch, metadata.symmetry) == ("scan", "none"):
         raise BadInput(
             f"There is no {recipe.arch} network for the symmetry {metadata.symmetry}. "

@@ -66,6 +66,8 @@ class Recipe:
     link_weight: float = 0.05
     solved_rounds: int = 0
     solved_draws: int = 512
+    quadrant: bool = False
+    fresh_noise: bool = False
 
     def record(self) -> dict[str, Any]:
         """Without the later settings that are at their defaults, as earlier releases stored it."""
@@ -84,6 +86,8 @@ _LATER = (
     *_SCAN_SETTINGS,
     "solved_rounds",
     "solved_draws",
+    "quadrant",
+    "fresh_noise",
 )
 # Any other setting is about a GAN, and so asks for one.
 _WITHOUT_ADVERSARY = {
@@ -168,11 +172,17 @@ _PAPER: Mapping[str, Any] = {
     "varnet_weight": 1.0,
 }
 # Where the authors' code differs from their text, or says more, it is followed.
-_CODED_CELLS = {"unit_pixels": True, "mcr_s2": 10.0, "batch_norm": True}
+_CODED_CELLS = {
+    "unit_pixels": True,
+    "mcr_s2": 10.0,
+    "batch_norm": True,
+    "beta1": 0.9,
+    "fresh_noise": True,
+}
 _CODED_FF = _CODED_CELLS | {
     "generator_widths": (512, 1024, 2048),
     "first_dropout": 0.3,
-    "beta1": 0.9,
+    "quadrant": True,
 }
 _AUTHORS_CODE: Mapping[tuple[str, str], Mapping[str, Any]] = {
     ("small cells", "ff"): _CODED_FF,

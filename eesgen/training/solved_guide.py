@@ -6,7 +6,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy, mse_loss
 
 from eesgen.evaluation.protocols import places_among
-from eesgen.generator.model import Draws, logits_to_codes
+from eesgen.generator.model import Draws, draw_cells
 from eesgen.options import Workers
 from eesgen.records.categories import CATEGORY_NAMES, categorise
 from eesgen.records.curve_table import CurveTable
@@ -86,10 +86,8 @@ class SolvedGuide(Penalty):
         count, metadata = self.recipe.solved_draws, self.task.metadata
         needs = self.misses.double().cpu().numpy() + _LEAST_MISSES
         asked = random.choice(len(needs), count, p=needs / needs.sum())
-        logits = source.draw(random, count, np.eye(len(needs), dtype=np.float32)[asked])
-        found = self._rows(
-            curves_of(logits_to_codes(logits, metadata)[0], metadata.space, self.where)
-        )
+        codes, _ = draw_cells(source, random, asked, metadata)
+        found = self._rows(curves_of(codes, metadata.space, self.where))
         first = self.given + int(self.solved)
         for kept, rows in zip((self.cells, self.classes, self.magnitudes), found, strict=True):
             kept[first : first + count] = rows

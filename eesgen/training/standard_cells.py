@@ -21,7 +21,7 @@ def standard_file(size: int) -> Path:
 
 def standard_codes(space: CellSpace) -> Codes:
     """The shipped set for 9 and 19; for other cells, one built in the same way."""
-    if space != CellSpace.odd(space.size) or not standard_file(space.size).exists():
+    if not (space.is_octant and space.corners == "open" and standard_file(space.size).exists()):
         return build_standard_codes(space)
     with np.load(standard_file(space.size)) as stored:
         return np.asarray(stored["codes"], np.uint64)

@@ -114,6 +114,7 @@ class Trainer(nn.Module):
                     critic_loss = self.critic_loss(batch).float()
                 _descend(critic_loss, self.critic_optimiser, self.critic_parameters)
             with self._precision():
+                batch = self.draw_round() if recipe.fresh_noise else batch
                 generator_loss = self.generator_loss(batch).float()
         if self.teacher is not None:
             generator_loss = generator_loss + self.teacher.loss(self.generator, *self._draw_real())
@@ -143,7 +144,8 @@ class Trainer(nn.Module):
     def draw_round(self) -> Round:
         rows, real, condition = self._draw_real()
         noise = self.random.normal(len(rows), self.generator.noise_width)
-        logits = self.generator(noise, condition)
+        # In 16 bits, a sigmoid has no slope left at a logit of 7.
+        logits = self.generator(noise, condition).float()
         fake = self.task.to_fake(logits)
         return Round(rows, real, condition, noise, logits, fake, self._generate)
 

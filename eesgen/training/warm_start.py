@@ -17,7 +17,7 @@ from eesgen.training.scan import ScanNet, Weights
 
 _SHAPING_SETTINGS = (
     *("arch", "latent", "generator_widths", "skip", "signs", "mirror"),
-    *("batch_norm", "padding", "lane_state", "scan_width"),
+    *("batch_norm", "padding", "quadrant", "lane_state", "scan_width"),
 )
 _CONDITION, _CODEBOOK, _KNOWN = "from_condition.weight", "codebook.entries", "from_known"
 
@@ -83,7 +83,7 @@ def _misfit(earlier: Generator) -> BadInput:
 def with_earlier_codes(metadata: Metadata, generator: Generator) -> Metadata:
     """The weights have also seen the earlier training set, so its designs aren't novel either."""
     earlier = generator.metadata
-    if (earlier.size, earlier.symmetry) != (metadata.size, metadata.symmetry):
+    if any(getattr(earlier, n) != getattr(metadata, n) for n in ("size", "rows", "symmetry")):
         raise _misfit(generator)
     if metadata.training_codes is None or earlier.training_codes is None:
         return metadata

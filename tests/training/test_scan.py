@@ -12,6 +12,8 @@ import eesgen
 from eesgen import Batch
 from eesgen.batches.parts import Labels
 from eesgen.cells.classes import classify_codes
+from eesgen.cells.raster import Raster
+from eesgen.cells.sameness import canonical, fingerprint
 from eesgen.cells.space import CellSpace
 from eesgen.experiments.catalogue import training_set
 from eesgen.generator.model import load_generator
@@ -111,19 +113,46 @@ def test_two_mirror_cells_are_learnt_in_three_classes(refused):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("size", "symmetry"), [(21, "square"), (7, "mirrors"), (9, "none")])
-def test_own_cells_of_any_space_train_and_stay_excluded(size, symmetry):
-    cells = eesgen.sample(size=size, symmetry=symmetry, n=64, seed=0)
+@pytest.mark.parametrize(
+    ("shape", "symmetry"),
+    [((21, 21), "square"), ((12, 12), "square"), ((7, 6), "mirrors"), ((10, 15), "none")],
+)
+def test_own_cells_of_any_space_train_and_stay_excluded(shape, symmetry, run):
+    space = CellSpace(shape, symmetry)
+    codes = np.unique(space.random(np.random.default_rng(0), 80))[:64]
+    cells = Batch.from_patterns(space.decode(codes))
     cells = replace(cells, labels=Labels(np.arange(64, dtype=np.uint8) % 2, ("a", "b")))
     eesgen.train(data=cells, classes="labels", steps=2, settings=TINY, output="own")
     generator = load_generator("own/generator.onnx")
-    space = generator.metadata.space
-    assert space == CellSpace.odd(size, symmetry)
+    assert generator.metadata.space == space
     assert generator.session.get_modelmeta().custom_metadata_map["format_version"] == "2"
-    stored, given = generator.metadata.training_codes, space.encode(cells.patterns)[0]
-    assert sorted(space.numbers(stored)) == sorted(space.numbers(given))
-    drawn = eesgen.sample(model=generator, cell_class="a", n=50, seed=0)
+    assert sorted(space.numbers(generator.metadata.training_codes)) == sorted(space.numbers(codes))
+    printed = run("sample --model own/generator.onnx --class a -n 50 --seed 0 --no-corner-contacts")
+    assert f"50 distinct {shape[1]}×{shape[0]} a designs" in printed.out
+    drawn = eesgen.load("designs.h5")
+    assert space.encode(drawn.patterns)[1].all()
     assert len(set(drawn.full_codes) - set(cells.full_codes)) == 50
+
+
+@pytest.mark.parametrize(
+    "space", [CellSpace((8, 8)), CellSpace((4, 6), "mirrors"), CellSpace((2, 3), "none")], ids=str
+)
+def test_a_shifted_cell_of_an_even_grid_is_the_same_design(space):
+    designs = [fingerprint((Raster(cell),)) for cell in space.decode(space.all())]
+    codes = canonical(space.all(), space).tolist()
+    assert len(set(designs)) == len(set(codes)) == len(set(zip(designs, codes, strict=True)))
+
+
+@pytest.mark.slow
+def test_a_scan_learns_the_classes_of_rectangular_cells(refused):
+    space = CellSpace((4, 7), "mirrors")
+    cells = Batch.from_patterns(space.decode(space.all()))
+    eesgen.train(data=cells, arch="scan", steps=150, settings={"rate": 0.01}, seed=0, output="wide")
+    assert eesgen.evaluate("wide/generator.onnx", seed=0)["measured"]["accuracy"] > 0.9
+    model = "--model wide/generator.onnx"
+    assert "makes 7×4 cells" in refused(f"sample {model} --size 7")
+    assert "square cells" in refused(f"sample {model} --period 7mm --min-feature 0.1mm")
+    assert "another network" in refused("train --init wide/generator.onnx")
 
 
 @pytest.mark.parametrize(
@@ -144,8 +173,11 @@ def test_refusals(refused, words, cause):
 
 
 def test_cells_that_no_generator_can_learn_are_refused():
-    with pytest.raises(eesgen.BadInput, match="odd number"):
-        eesgen.train(data=Batch.from_patterns(np.eye(4, dtype=np.uint8)[None]))
+    for shape in [(1, 2, 4, 4), (1, 65, 4)]:
+        with pytest.raises(eesgen.BadInput, match="one sheet of equal pixels, up to 64"):
+            eesgen.train(data=Batch.from_patterns(np.ones(shape, np.uint8)))
+    with pytest.raises(eesgen.BadInput, match="4×4 and 6×4"):
+        eesgen.train(data=Batch.from_patterns(np.ones((1, 4, 6), np.uint8)), size=4)
     lopsided = Batch.from_patterns(np.tri(5, dtype=np.uint8)[None])
     with pytest.raises(eesgen.BadInput, match="lower one"):
         eesgen.train(data=lopsided, symmetry="mirrors")

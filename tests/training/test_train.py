@@ -252,7 +252,7 @@ def test_conflicting_labels_are_refused():
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
-        ("--size 8", "odd"),
+        ("--size 32", "from 3 to 31"),
         ("--method vagran", "Choose from: gan"),
         ("--method msgan --unconditional", "conditional only"),
         ("--loss l2", "Unknown loss"),
