@@ -1,5 +1,6 @@
 """The papers' comparisons: `python benchmarks/experiments.py FOLDER [NAME]...`.
 
+A name may be a group: `small` (the default), `narrow`, or `full`, which wants a GPU.
 Each is one `eesgen compare`, kept in FOLDER; finished ones are only printed, as Markdown tables.
 $MNIST names the folder of IDX files, and $PICTURES one of images in class folders.
 """
@@ -35,14 +36,6 @@ LOSSES = ("standard", "wgan-gp", "spectral", "hinge")
 PLAIN = "--steps 3000 --loss standard " + settings(beta1=0.5, rate=1e-3)
 POINTS = f"{PLAIN} {settings(signs='false', critic_rate=2e-3)}"
 CELLS = f"{PLAIN} {settings(skip='false', guide_weight=0, mean_weight=0, batch=128)}"
-CONV = f"{PLAIN} --arch conv --seeds 1 " + settings(
-    generator_widths="16,16,16",
-    critic_widths="8,16,16",
-    batch=64,
-    critic_rate=2e-3,
-    guide_weight=0,
-    mirror="false",
-)
 DENSE_IMAGES = "--steps 3000 --arch ff --seeds 1 " + settings(
     generator_widths="256,512", critic_widths="512,256", dropout=0, batch=64
 )
@@ -53,12 +46,6 @@ MMC_IMAGES = f"--steps 3000 --arch conv --loss spectral --seeds 1 {methods('gan'
 MMC_IMAGES += settings(
     generator_widths="128,64,32", critic_widths="32,64,128", rate=1e-3, critic_rate=1e-3
 )
-PAPER = "--preset paper --seeds 1"
-# The preset at sizes that a processor with bfloat16 trains in minutes.
-NARROW = f"{PAPER} {settings(bfloat16='true')}"
-QUARTER_FF = f"{NARROW} " + settings(generator_widths="128,256,512", critic_widths="512,256,128")
-SHORT_FF = f"{QUARTER_FF} --steps 8000 --method vargan {settings(batch=128)}"
-SHORT_CONV = f"{NARROW} --arch conv --steps 6000 --method vargan {settings(batch=64)}"
 
 SMALL = {
     **{f"best-{data}": f"--data {data} --method vargan" for data in MIXTURES},
@@ -69,33 +56,58 @@ SMALL = {
         + settings(encoder_steps=630)
         for size in (9, 19)
     },
-    "table4-conv": f"--unconditional {CONV} {methods(*SEVEN)}",
     **{
         f"table5-{size}": f"--size {size} {CELLS} {methods('gan', 'gdpp', 'msgan', 'vargan')}"
         for size in (9, 19)
     },
-    "table5-conv": f"{CONV} {methods('pacgan', 'msgan', 'vargan', 'pacvargan')}",
     "table6": f"--classes 8 {CELLS} {settings(codebook_bits=0)} "
     + methods("gan", "pacgan", "msgan", "vargan"),
-    "narrow4-9": f"--unconditional {QUARTER_FF} {methods('gan', 'vargan')}",
-    "narrow4-conv": f"--unconditional {SHORT_CONV}",
-    "narrow5-9": SHORT_FF,
-    "narrow5-conv": SHORT_CONV,
     "appendix": f"--data grid36 {POINTS} {settings(varnet='packed', varnet_weight=1)} "
     + methods(*(f"vargan:mcr={formula}" for formula in ("linear", "early", "late"))),
     **{f"mmc-{data}": f"--data {data} {MMC_POINTS}" for data in ("swissroll", "sparse25")},
     "mmc-mnist": f"--data mnist {folder('MNIST')} {MMC_IMAGES}",
     "mmc-cifar": f"--data images {folder('PICTURES')} {MMC_IMAGES}",
 }
-# These want a GPU, and run only when named.
-FULL_SIZE = {
+
+# The paper's tables: the data, and the methods that it compares there.
+CONDITIONED = ("pacgan", "msgan", "vargan", "pacvargan")
+UNCONDITIONED = ("gan", "minibatch", "pacgan", "madgan", "gdpp", "vargan", "pacvargan")
+TABLES = {
+    **{f"2-{data}": (f"--data {data}", UNCONDITIONED) for data in MIXTURES},
     **{
-        f"paper-{data}": f"--data {data} {PAPER} {methods('gan', 'pacgan', 'vargan')}"
-        for data in MIXTURES
+        f"4-{size}-{arch}": (f"--size {size} --arch {arch} --unconditional", UNCONDITIONED)
+        for size in (9, 19)
+        for arch in ("ff", "conv")
     },
-    "paper9": f"--unconditional {PAPER} {methods('gan', 'pacgan', 'vargan')}",
+    "5-9-ff": ("--size 9 --arch ff", ("gdpp", "msgan", "vargan")),
+    "5-9-conv": ("--size 9 --arch conv", CONDITIONED),
+    "5-19-ff": ("--size 19 --arch ff", ("gan", "msgan", "vargan")),
+    "5-19-conv": ("--size 19 --arch conv", CONDITIONED),
+    "6-9-conv": ("--classes 8 --arch conv", ("gan", "pacgan", "msgan", "vargan")),
 }
-EXPERIMENTS = SMALL | FULL_SIZE
+FULL = {
+    **{
+        f"full{name}": f"{data} --preset paper --seeds 5 {methods(*compared)}"
+        for name, (data, compared) in TABLES.items()
+    },
+    "full-categories": f"--size 19 --classes 8 {methods('gan', 'vargan')}",
+    "full-responses": f"--size 19 --classes response {methods('gan', 'vargan')}",
+}
+
+
+def narrow(table, other, generator, critic, **budget):
+    """VARGAN and one other method of a table, for a processor with bfloat16."""
+    widths = settings(generator_widths=generator, critic_widths=critic)
+    words = f"{TABLES[table][0]} --preset paper {methods(other, 'vargan')} {widths}"
+    return {f"narrow{table}": f"{words} {settings(bfloat16='true', **budget)}"}
+
+
+EIGHTH_FF = ("64,128,256", "256,128,64")
+NARROW = {
+    **narrow("4-9-ff", "gan", *EIGHTH_FF),
+}
+GROUPS = {"small": SMALL, "narrow": NARROW, "full": FULL}
+EXPERIMENTS = SMALL | NARROW | FULL
 COLUMNS = (
     *("modes", "high quality", "accuracy", "accuracy HP", "accuracy LP", "symmetric"),
     *("distinct", "KL", "inception score"),
@@ -119,7 +131,7 @@ def print_markdown(report):
 
 if __name__ == "__main__":
     Path(sys.argv[1]).mkdir(exist_ok=True)
-    for name in sys.argv[2:] or SMALL:
+    for name in (one for given in sys.argv[2:] or ["small"] for one in GROUPS.get(given, [given])):
         output = Path(sys.argv[1], name)
         if not output.exists():
             words = ["compare", *shlex.split(EXPERIMENTS[name]), "--seed", "0", "-o", str(output)]

@@ -46,7 +46,7 @@ def _least_shifted(codes: Codes, space: CellSpace) -> Codes:
     for shift in shifts:
         shifted, belongs = space.encode(np.roll(patterns, shift, (-2, -1)))
         found.append(np.where(belongs, shifted, codes))
-    return np.sort(np.stack(found), axis=0)[0]
+    return np.asarray(np.sort(np.stack(found), axis=0)[0])
 
 
 def fingerprint(design: Design) -> bytes:

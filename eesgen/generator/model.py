@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol
@@ -23,7 +24,10 @@ MAX_FILE_BYTES = 1 << 30
 # A noise for each of 64×64 pixels, and some to pick among several generators.
 MAX_INPUT_WIDTH = 4100
 # Few enough rows that a layer's activations stay in the processor's cache.
-_ROWS_PER_RUN = 2048
+_ROWS_PER_RUN = 1024
+# Few enough that the logits of the largest cells fit in memory.
+_ROWS_AT_ONCE = 16 * _ROWS_PER_RUN
+_MOST_THREADS = 8
 PRIVATE_SUFFIX = ".private-codes"
 
 
@@ -49,15 +53,11 @@ class Generator:
     def run(self, noise: Floats, condition: Floats | None = None) -> Floats:
         """(batch, latent) and, if conditional, (batch, width) -> the logits."""
         inputs = {"noise": noise} | ({} if condition is None else {"condition": condition})
-        chunks = []
-        for start in range(0, len(noise), _ROWS_PER_RUN):
-            rows = {name: array[start : start + _ROWS_PER_RUN] for name, array in inputs.items()}
-            try:
-                chunks.append(self.session.run(["logits"], rows)[0])
-            # onnxruntime's errors share no base but Exception.
-            except Exception as error:
-                raise BadInput(f"{self.name} can't be run: {_first_line(error)}") from None
-        logits = np.concatenate(chunks)
+        try:
+            logits: Floats = self.session.run(["logits"], inputs)[0]
+        # onnxruntime's errors share no base but Exception.
+        except Exception as error:
+            raise BadInput(f"{self.name} can't be run: {_first_line(error)}") from None
         if len(logits) != len(noise) or not np.isfinite(logits).all():
             raise BadInput(
                 f"{self.name} is damaged: it gives no finite row of logits for each noise."
@@ -67,8 +67,15 @@ class Generator:
     def draw(
         self, random: np.random.Generator, count: int, condition: Floats | None = None
     ) -> Floats:
-        """The logits for fresh noise."""
-        return self.run(random.standard_normal((count, self.latent), np.float32), condition)
+        """The logits for fresh noise. Each core takes whole rows, as a scan's steps are small."""
+        runs = []
+        with ThreadPoolExecutor(min(_usable_cores(), _MOST_THREADS)) as pool:
+            for start in range(0, count, _ROWS_PER_RUN):
+                stop = min(start + _ROWS_PER_RUN, count)
+                noise = random.standard_normal((stop - start, self.latent), np.float32)
+                given = None if condition is None else condition[start:stop]
+                runs.append(pool.submit(self.run, noise, given))
+        return np.concatenate([run.result() for run in runs])
 
     @property
     def files(self) -> list[Path]:
@@ -156,9 +163,7 @@ def _with_private_codes(generator: Generator, file: Path) -> Metadata:
 
 def open_generator(content: bytes, name: str) -> Generator:
     options = onnxruntime.SessionOptions()
-    # Its own choice counts the host's cores, not those that a container or job is given.
-    options.intra_op_num_threads = min(usable_cores(), 8)
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.intra_op_num_threads = 1
     options.log_severity_level = 4
     # No file can lie under the null device, so a model can't name one as its weights.
     options.add_session_config_entry(
@@ -179,7 +184,8 @@ def open_generator(content: bytes, name: str) -> Generator:
     return Generator(name, sha256, metadata, latent, width, session, content)
 
 
-def usable_cores() -> int:
+def _usable_cores() -> int:
+    """Those that a container or job is given, which may be fewer than the host's."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
@@ -205,8 +211,8 @@ def draw_cells(
 ) -> tuple[Codes, NDArray[np.bool_]]:
     """As `logits_to_codes`, for one draw of each `asked` class, if the generator has classes."""
     one_hot, parts = np.eye(len(metadata.classes), dtype=np.float32), []
-    for start in range(0, len(asked), _ROWS_PER_RUN):
-        part = asked[start : start + _ROWS_PER_RUN]
+    for start in range(0, len(asked), _ROWS_AT_ONCE):
+        part = asked[start : start + _ROWS_AT_ONCE]
         condition = one_hot[part] if metadata.condition == "classes" else None
         parts.append(logits_to_codes(source.draw(random, len(part), condition), metadata))
     codes, symmetric = map(np.concatenate, zip(*parts, strict=True))

@@ -5,7 +5,7 @@ quadrant. A lane runs across the lines, with one bit in each.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -142,48 +142,57 @@ class ScanNet(nn.Module):
 
     def graph(self) -> onnx.GraphProto:
         """`forward` as one Scan, which loads in a fraction of the time of its unrolled steps."""
-        known_width = 1 + self.lane_count + self.condition_width
-        # The state and the known inputs start as the first noise column times zeros.
-        arrays = {name: w.detach().numpy() for name, w in self.weights()._asdict().items()} | {
-            "written": 1 + self.lanes[:, None] == np.arange(known_width),
+        arrays: dict[str, NDArray[Any]] = {
+            **{name: part.detach().numpy() for name, part in self.weights()._asdict().items()},
+            "places": 1 + self.lanes.astype(np.int64)[:, None, None],
             "lowest": np.array(-NOISE_LIMIT, np.float32),
             "highest": np.array(NOISE_LIMIT, np.float32),
-            "last_axis": np.array([2]),
-            "no_state": np.zeros((self.noise_width, self.state_width), np.float32),
-            "no_bits": np.zeros((self.noise_width, 1 + self.lane_count), np.float32),
-            "one": np.eye(1, 1 + self.lane_count, dtype=np.float32),
+            "second_axis": np.array([1]),
+            "no_noise": np.zeros((1, self.noise_width), np.float32),
+            "no_state": np.zeros((self.state_width, 1), np.float32),
+            "no_bits": np.eye(1 + self.lane_count, 1, dtype=np.float32),
         }
-        given = ", condition" if self.condition_width else ""
-        declared = f", float[batch, {self.condition_width}] condition" if given else ""
         shape = f"float[batch, {self.noise_width}]"
-        text = _GRAPH.format(inputs=f"{shape} noise{declared}", output=shape, condition=given)
+        inputs, first_known = f"{shape} noise", _UNCONDITIONAL
+        if self.condition_width:
+            inputs += f", float[batch, {self.condition_width}] condition"
+            first_known = _CONDITIONAL
+        text = _GRAPH.format(inputs=inputs, output=shape, first_known=first_known)
         graph = onnx.parser.parse_graph(text)
         graph.initializer.extend(onnx.numpy_helper.from_array(a, n) for n, a in arrays.items())
         return graph
 
 
+# The batch is the last axis throughout, so that joining values or setting a bit copies whole rows.
 _GRAPH = """
 scan ({inputs}) => ({output} logits) {{
-    first_state = MatMul(noise, no_state)
-    blank = Gemm(noise, no_bits, one)
-    first_known = Concat <axis = 1> (blank{condition})
     clipped = Clip(noise, lowest, highest)
     by_bit = Transpose(clipped)
-    columns = Unsqueeze(by_bit, last_axis)
+    noises = Unsqueeze(by_bit, second_axis)
+    zeros = MatMul(no_noise, by_bit)
+    first_state = Add(no_state, zeros)
+    blank = Add(no_bits, zeros)
+    {first_known}
+    from_both = Concat <axis = 1> (from_state, from_known)
+    boths_in = Transpose <perm = [0, 2, 1]> (from_both)
+    states_out = Transpose <perm = [0, 2, 1]> (to_state)
+    scores_out = Transpose <perm = [0, 2, 1]> (to_score)
     last_state, last_known, drawn = Scan <
-        num_scan_inputs = 6,
-        body = step (state, known, column, known_in, state_in, state_out, score_out, place)
+        num_scan_inputs = 5,
+        body = step (state, known, own_noise, both_in, state_out, score_out, place)
             => (next_state, next_known, logit) {{
-            start = MatMul(known, known_in)
-            total = Gemm(state, state_in, start)
+            both = Concat <axis = 0> (state, known)
+            total = Gemm(both_in, both)
             hidden = Relu(total)
-            next_state = Gemm(hidden, state_out, state)
-            logit = Gemm(hidden, score_out, column)
+            next_state = Gemm(state_out, hidden, state)
+            logit = Gemm(score_out, hidden, own_noise)
             bit = Sign(logit)
-            next_known = Where(place, bit, known)
+            next_known = ScatterND(known, place, bit)
         }}
-    > (first_state, first_known, columns, from_known, from_state, to_state, to_score, written)
-    rows = Squeeze(drawn, last_axis)
+    > (first_state, first_known, noises, boths_in, states_out, scores_out, places)
+    rows = Squeeze(drawn, second_axis)
     logits = Transpose(rows)
 }}
 """
+_UNCONDITIONAL = "first_known = Identity(blank)"
+_CONDITIONAL = "asked = Transpose(condition) first_known = Concat <axis = 0> (blank, asked)"

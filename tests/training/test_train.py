@@ -17,8 +17,10 @@ from eesgen.experiments.catalogue import training_set
 from eesgen.files import MODELS
 from eesgen.generator.model import Generator, load_generator
 from eesgen.training import loop
+from eesgen.training.device import pick_device
 from eesgen.training.methods import METHODS
 from eesgen.training.request import DataOptions
+from eesgen.training.trainer import Trainer
 
 GANS = [name for name, row in METHODS.items() if row.adversarial]
 TINY = {"batch": 16, "generator_widths": (8, 8), "critic_widths": (8, 8), "encoder_steps": 3}
@@ -104,6 +106,9 @@ def test_quadrants_are_symmetric_only_if_mirrored(mirror):
     quality = eesgen.train(arch="conv", steps=1, settings=settings).metadata.quality
     # By chance, ten pairs of pixels agree once in 1,024 draws.
     assert quality["symmetric"] == pytest.approx(1 if mirror else 0, abs=0.01)
+    # The paper's modes read every quadrant by one triangle. Even draws would find 23,101.
+    assert quality["modes"] > 20_000
+    assert (quality["distinct"] > 100) == mirror
 
 
 def test_export_that_differs_from_torch_is_refused(monkeypatch):
@@ -284,16 +289,29 @@ def test_paper_preset_has_the_published_budget():
     assert (recipe.critic_rate, recipe.guide_weight, recipe.sharpness) == (2e-4, 0, 0)
     assert (recipe.generator_widths, recipe.varnet) == ((512, 1024, 2048), "packed")
     assert (recipe.batch_norm, recipe.unit_pixels, recipe.beta1) == (True, True, 0.9)
+    assert training_set(DataOptions()).task(recipe).shape == (5, 5)
+
+
+@pytest.mark.parametrize("fresh", [True, False])
+def test_the_generator_steps_on_new_noise_only_if_asked(fresh, monkeypatch):
+    data = training_set(DataOptions(size=5))
+    recipe = data.recipe(TINY | {"fresh_noise": fresh})
+    trainer, noises = Trainer(data.task(recipe), recipe, 0, pick_device("cpu")), []
+    for name in ("critic_loss", "generator_loss"):
+        loss = getattr(trainer, name)
+        monkeypatch.setattr(trainer, name, lambda b, loss=loss: noises.append(b.noise) or loss(b))
+    trainer.step()
+    assert noises[0].equal(noises[1]) != fresh
 
 
 @pytest.mark.slow
 def test_paper_preset_collapses_only_without_batch_norm():
     narrow = {"generator_widths": (64, 128, 256), "critic_widths": (128, 64), "batch": 32}
-    request = {"preset": "paper", "method": "gan", "unconditional": True, "steps": 600, "seed": 0}
-    with_it, without = (
-        eesgen.train(**request, settings=narrow | {"batch_norm": norm}).metadata.quality["distinct"]
-        for norm in (True, False)
-    )
+    request = {"preset": "paper", "unconditional": True, "steps": 600, "seed": 0, "seeds": 1}
+    # An octant, since so short a run doesn't learn a quadrant's symmetry.
+    settings, methods = narrow | {"quadrant": False}, ["gan", "gan:batch_norm=false"]
+    runs = eesgen.compare(**request, settings=settings, method=methods)["runs"]
+    with_it, without = (run["history"][-1]["distinct"] for run in runs)
     assert without < 30 < 200 < with_it
 
 
