@@ -1,11 +1,19 @@
-"""The manual's examples run, and its options and links exist."""
+"""The manual's examples run, and its options and links exist.
+
+A page's `sh` and `python` blocks run in their order. Any other command is one that takes long:
+it is read up to the point where its work would begin.
+"""
 
 import inspect
 import re
 import shlex
+from functools import cache
 from pathlib import Path
 
+import ezdxf
+import numpy as np
 import pytest
+from PIL import Image
 
 import eesgen
 from eesgen.api.design import DesignRequest
@@ -13,7 +21,15 @@ from eesgen.cli.main import COMMANDS, build_app
 
 ROOT = Path(__file__).parent.parent
 PAGES = sorted([ROOT / "README.md", *(ROOT / "docs").rglob("*.md")])
+JOBS = sorted(ROOT.glob("examples/*.toml"))
 PROGRAM = build_app()
+BOARD = {"period": "5.02mm", "substrate": "RO4003C:0.203mm", "workers": 1}
+CELLS = ["9:0x1a2b", "9:0x7001", "9:0x4dd3", "9:0x49db"]
+PATCH = np.pad(np.ones((5, 5), np.uint8), 2)
+
+
+def text_of(page):
+    return page.read_text(encoding="utf-8")
 
 
 def commands_in(text):
@@ -21,8 +37,9 @@ def commands_in(text):
     return [shlex.split(line, comments=True) for line in lines if line.split()[0] in COMMANDS]
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+def examples_in(page):
+    """Each block's language and text."""
+    return re.findall(r"^```(sh|python)\n(.*?)^```", text_of(page), re.MULTILINE | re.DOTALL)
 
 
 def options_of(command):
@@ -36,30 +53,113 @@ def parses(words):
     return PROGRAM.commands[words[0]].make_context(words[0], words[1:]) is not None
 
 
+def save_listed_files(page):
+    for name, text in re.findall(r"as `(\S+)`:\n\n```\w+\n(.*?)```", text_of(page), re.DOTALL):
+        Path(name).write_text(text, encoding="utf-8")
+
+
+@cache
+def simulated():
+    return eesgen.simulate(CELLS, freq="20-40GHz", points=21, **BOARD)
+
+
+def save_ring(name):
+    drawing = ezdxf.new(units=ezdxf.units.MM)
+    for radius_mm in (3.2, 4):
+        drawing.modelspace().add_circle((0, 0), radius_mm)
+    drawing.saveas(name)
+
+
+def save_checked(name):
+    eesgen.check("9:0x4dd3", passbands="38GHz:1.5dB", max_theta=0, **BOARD).save(name)
+
+
+def save_states(name):
+    eesgen.simulate(CELLS, freq="28GHz", ground=True, **BOARD).save(name)
+
+
+# What a page takes its reader to have already.
+READERS_FILES = {
+    "designs.h5": lambda name: eesgen.load(CELLS).save(name),
+    "simulated.h5": lambda name: simulated().save(name),
+    "checked.h5": save_checked,
+    "states.h5": save_states,
+    "measured/": lambda name: eesgen.export(simulated(), format="touchstone", output=name),
+    "phases.csv": lambda name: Path(name).write_text("0,90\n180,270\n"),
+    "front.csv": lambda name: np.savetxt(name, PATCH, "%d", ","),
+    "back.png": lambda name: Image.fromarray(255 * PATCH).save(name),
+    "ring.dxf": save_ring,
+}
+
+
+def save_readers_files(page):
+    examples = "".join(text for _, text in examples_in(page))
+    for name, save in READERS_FILES.items():
+        if name in examples and f"-o {name}" not in examples:
+            save(name)
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page, "(?:sh|python)")], ids=lambda page: page.name
-)
+@pytest.mark.parametrize("page", list(filter(examples_in, PAGES)), ids=lambda page: page.name)
 def test_examples_run(page, run):
-    eesgen.sample(n=12, seed=0, output="designs.h5")
-    for block in blocks(page, "sh"):
-        for words in commands_in(block):
-            finished = run("", *words)
-            assert finished.status == 0, (words, finished.err)
-    names = {"eesgen": eesgen}
-    for block in blocks(page, "python"):
-        exec(block, names)
+    save_listed_files(page)
+    save_readers_files(page)
+    names = {}
+    in_readme = [] if page.name == "README.md" else examples_in(ROOT / "README.md")
+    for language, text in examples_in(page):
+        if (language, text) in in_readme:
+            continue
+        if language == "python":
+            exec(text, names)
+        else:
+            assert commands_in(text)
+            for words in commands_in(text):
+                finished = run("", *words)
+                assert finished.status == 0, (words, finished.err)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
-def test_commands_parse_and_links_lead_somewhere(page):
-    assert all(map(parses, commands_in(page.read_text())))
-    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+@pytest.fixture
+def request_of(run, monkeypatch):
+    """A command's request, with every value read and any search set up."""
+
+    class Read(Exception):
+        pass
+
+    def stop(cls, given):
+        raise Read(cls(**given))
+
+    def request_of(words):
+        with monkeypatch.context() as patch, pytest.raises(Read) as read:
+            patch.setattr(getattr(eesgen, words[0]).request_type, "of", classmethod(stop))
+            pytest.fail(f"{words}: {run('', *words).err}")
+        request = read.value.args[0]
+        if isinstance(request, DesignRequest) and not request.resume:
+            request.search(request.brief(None)).check(1)
+        return request
+
+    return request_of
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_command_is_understood(page, request_of):
+    save_listed_files(page)
+    for words in commands_in(text_of(page)):
+        request_of([ROOT / word if word.startswith("examples/") else word for word in words])
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text_of(page)):
         target = page.parent / file if file else page
-        assert target.exists()
+        assert target.exists(), file
         if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            headings = re.findall(r"^#+ (.*)", text_of(target), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_the_readme_leads_to_every_page():
+    readme = text_of(ROOT / "README.md")
+    assert [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in readme] == []
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -68,7 +168,7 @@ def test_command_has_an_example_a_function_and_documented_options(command, run):
     assert examples
     assert all(map(parses, examples))
     assert callable(getattr(eesgen, command))
-    manual = set(re.findall(r"--[\w-]+", " ".join(page.read_text() for page in PAGES)))
+    manual = set(re.findall(r"--[\w-]+", " ".join(map(text_of, PAGES))))
     assert {name for name in options_of(command) if name.startswith("--")} - manual <= {"--output"}
 
 
@@ -79,7 +179,7 @@ def test_options_are_lower_case(command):
 
 def reference_rows(heading):
     """Each row of that section's table: its first name, and the words of its second column."""
-    section = (ROOT / "docs/reference.md").read_text().split(f"## {heading}\n")[1].split("\n## ")[0]
+    section = text_of(ROOT / "docs/reference.md").split(f"## {heading}\n")[1].split("\n## ")[0]
     rows = [line.split(" | ") for line in section.splitlines() if re.match(r"\| [\[`*]", line)]
     return [(re.search(r"\w+", row[0])[0], row[1]) for row in rows]
 
@@ -102,15 +202,15 @@ def test_the_reference_lists_every_option_of_every_function():
 
 def test_the_reference_lists_every_class_and_only_members_that_exist():
     rows = reference_rows("Records") + reference_rows("Batch")
-    errors = names_in((ROOT / "docs/reference.md").read_text().split("## Errors")[1])
+    errors = names_in(text_of(ROOT / "docs/reference.md").split("## Errors")[1])
     assert {name for name in eesgen.__all__ if not name.islower()} <= dict(rows).keys() | errors
     for name, words in rows:
         kind = getattr(eesgen, name)
         assert names_in(words) <= {*dir(kind), *inspect.signature(kind).parameters}, name
 
 
-@pytest.mark.parametrize("job", sorted(ROOT.glob("examples/*.toml")), ids=lambda job: job.stem)
-def test_each_example_is_a_job_that_the_manual_shows(job):
-    request = DesignRequest.of(DesignRequest.expanded({"job": job}))
-    request.search(request.brief(None)).check(1)
-    assert f"examples/{job.name}" in (ROOT / "docs/examples.md").read_text()
+@pytest.mark.parametrize("job", JOBS, ids=lambda job: job.stem)
+def test_each_example_job_is_the_command_that_the_manual_gives_for_it(job, request_of):
+    _, named, after = text_of(ROOT / "docs/examples.md").partition(f"`examples/{job.name}`")
+    assert named
+    assert request_of(commands_in(after)[0]).to_json() == request_of(["design", job]).to_json()

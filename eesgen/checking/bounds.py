@@ -1,4 +1,4 @@
-"""Physical bounds that a spec breaks on a stack, whatever the pattern (docs/check.md has them).
+"""Physical bounds that a spec breaks on a stack, whatever the pattern (docs/spec.md has them).
 
 Each is necessary and none is enough: a spec that breaks no bound may still be out of reach.
 """
