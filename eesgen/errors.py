@@ -1,6 +1,6 @@
 """The errors that users see. Each message names the cause and the cure."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from numbers import Real
 
 
@@ -26,6 +26,16 @@ class Unmet(EesgenError):
 
 class Diverged(Unmet):
     """Training ran into NaN, which a resume would do again."""
+
+
+def counted(count: int, thing: str) -> str:
+    """Such as `1 sheet` or `1,200 points`."""
+    return f"{count:,} {thing}{'s' * (count != 1)}"
+
+
+def first_few(names: Sequence[object], most: int) -> str:
+    """Such as `a, b, …`."""
+    return ", ".join(map(str, names[:most])) + ", …" * (len(names) > most)
 
 
 def choose(what: str, given: str, choices: Iterable[str]) -> str:

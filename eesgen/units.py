@@ -24,6 +24,8 @@ HERTZ = {
     "kHz": Decimal("1e3"),
     "Hz": Decimal(1),
 }
+HERTZ_IN = {unit.lower(): float(factor) for unit, factor in HERTZ.items()}
+"""By the unit in lower case, for the readers of files."""
 
 # Other ways to write a unit, in lower case.
 _SPELLINGS = {

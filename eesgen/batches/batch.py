@@ -20,7 +20,7 @@ from eesgen.cells.geometry import Bits, resolve_corners
 from eesgen.cells.names import design_name, design_names, full_code, full_codes
 from eesgen.cells.raster import Design, Raster
 from eesgen.cells.space import CellSpace, Codes, octant_codes
-from eesgen.errors import BadInput, check_range
+from eesgen.errors import BadInput, check_range, counted
 from eesgen.files import PathLike, check_output
 from eesgen.records import polarisation
 from eesgen.records.physics import Structure
@@ -139,7 +139,7 @@ class Batch(Part):
         return self.cells.patterns.shape[0]
 
     def __repr__(self) -> str:
-        designs = f"{len(self):,} {self.kind} design{'s' * (len(self) != 1)}"
+        designs = counted(len(self), f"{self.kind} design")
         return f"<Batch of {designs}: {', '.join(self.columns)}>"
 
     def _repr_html_(self) -> str:
@@ -360,16 +360,15 @@ class Batch(Part):
         held, listed = self.sheets, len(stack.sheets)
         if held > listed:
             raise BadInput(
-                f"Each design has {held} patterns, but the stack has {listed} "
-                f"sheet{'s' * (listed > 1)}. List a --layer sheet for each, with the dielectrics "
-                "between: --layer sheet --layer RO4003C:1.524mm --layer sheet. To take files as "
-                "separate designs, put them in a folder and name that."
+                f"Each design has {held} patterns, but the stack has {counted(listed, 'sheet')}. "
+                "List a --layer sheet for each, with the dielectrics between: --layer sheet "
+                "--layer RO4003C:1.524mm --layer sheet. To take files as separate designs, put "
+                "them in a folder and name that."
             )
         if held < listed:
             raise BadInput(
-                f"The stack has {listed} sheets, but each design has {held} "
-                f"pattern{'s' * (held > 1)}. Give a file for each sheet, from the lit side; "
-                "the same file may come twice."
+                f"The stack has {listed} sheets, but each design has {counted(held, 'pattern')}. "
+                "Give a file for each sheet, from the lit side; the same file may come twice."
             )
 
     def with_setups(self, setups: Setups) -> Self:
@@ -452,26 +451,38 @@ def checked_patterns(patterns: Any) -> Bits:
         cells = np.asarray(patterns)
     except ValueError:
         raise BadInput("The rows of a cell must all have the same length.") from None
-    if cells.dtype.kind not in "biuf":
-        raise BadInput(f"A pixel is the number 0 or 1, not a value of type {cells.dtype}.")
+    check_numbers(cells)
     if cells.ndim == 2:
         cells = cells[None]
     if cells.ndim == 4 and cells.shape[1] == 1:
         cells = cells[:, 0]
     if cells.ndim not in (3, 4) or not cells.size:
-        shape = "×".join(map(str, np.shape(patterns))) or "one number"
-        raise BadInput(
-            "A cell is (rows, columns), several are (designs, rows, columns), and stacks are "
-            f"(designs, sheets, rows, columns); this is {shape}."
-        )
+        raise wrong_axes(np.shape(patterns))
     if cells.ndim == 4:
         check_range("The number of sheets, which is the second axis,", len(cells[0]), 1, MAX_SHEETS)
-    if (longest := max(cells.shape[-2:])) > MAX_CELL_SIZE:
-        raise BadInput(f"A cell has at most {MAX_CELL_SIZE} pixels a side, not {longest}.")
+    check_cell_size(cells.shape[-2:])
     stray = (cells != 0) & (cells != 1)
     if stray.any():
         raise BadInput(f"A pixel is 0 or 1 (metal), not {cells[stray][0]}.")
     return np.ascontiguousarray(cells, np.uint8)
+
+
+def check_numbers(pixels: NDArray[Any]) -> None:
+    if pixels.dtype.kind not in "biuf":
+        raise BadInput(f"A pixel is the number 0 or 1, not a value of type {pixels.dtype}.")
+
+
+def check_cell_size(shape: tuple[int, ...]) -> None:
+    if max(shape) > MAX_CELL_SIZE:
+        raise BadInput(f"A cell has at most {MAX_CELL_SIZE} pixels a side, not {max(shape)}.")
+
+
+def wrong_axes(shape: tuple[int, ...], cure: str = "") -> BadInput:
+    found = "×".join(map(str, shape)) or "one number"
+    return BadInput(
+        "A cell is (rows, columns), several are (designs, rows, columns), and stacks are "
+        f"(designs, sheets, rows, columns); this is {found}. {cure}".strip()
+    )
 
 
 def _checked_sheet(sheet: Raster) -> Raster:

@@ -143,12 +143,16 @@ def all_frequencies(sweeps_hz: Sequence[NDArray[np.float64]]) -> NDArray[np.floa
     """Every frequency of every sweep, rising: nothing is interpolated or dropped."""
     every = np.unique(np.concatenate(sweeps_hz))
     distinct = every[np.diff(every, prepend=-1.0) > _SAME * every]
-    if len(distinct) > MAX_FREQUENCIES:
-        raise BadInput(
-            f"The results have {len(distinct):,} different frequencies, and the limit is "
-            f"{MAX_FREQUENCIES:,}. Export them all on one sweep."
-        )
+    check_frequency_count(len(distinct))
     return distinct
+
+
+def check_frequency_count(count: int) -> None:
+    if count > MAX_FREQUENCIES:
+        raise BadInput(
+            f"The results have {count:,} different frequencies, and the limit is "
+            f"{MAX_FREQUENCIES:,}. Export fewer, and all on one sweep."
+        )
 
 
 def places(some_hz: NDArray[np.float64], all_hz: NDArray[np.float64]) -> NDArray[np.intp]:

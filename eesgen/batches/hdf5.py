@@ -34,7 +34,7 @@ from eesgen.records.stack import MAX_SHEETS
 
 NEWEST_FORMAT = 3
 MAX_DESIGNS = 1_000_000_000
-MAX_FREQUENCIES = 1_000_000
+MAX_STORED_FREQUENCIES = 1_000_000
 
 _HEADER = {
     "format": "eesgen",
@@ -134,10 +134,12 @@ def _read_layout(path: Path, file: h5py.File) -> Layout:
                 place = path.absolute(), identity, within
                 kind = COLUMN_TYPES[name], _HIGHEST.get(name)
                 layout.columns[within] = StoredColumn(*place, dataset.shape, *kind)
-            elif dataset.size <= MAX_FREQUENCIES:
+            elif dataset.size <= MAX_STORED_FREQUENCIES:
                 layout.sweeps[within] = np.asarray(dataset[:], np.float64)
             else:
-                raise BadInput(f"{path} is past the limit of {MAX_FREQUENCIES:,} frequencies.")
+                raise BadInput(
+                    f"{path} is past the limit of {MAX_STORED_FREQUENCIES:,} frequencies."
+                )
     if "patterns" not in layout.columns:
         raise BadInput(f"{path} is damaged: it lacks /patterns.")
     shape = layout.columns["patterns"].shape

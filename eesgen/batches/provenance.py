@@ -14,10 +14,11 @@ from eesgen.files import spare_inputs
 
 @dataclass(frozen=True, eq=False)
 class SourceFile:
-    """A file that gave `count` designs. The rest is known only of eesgen's own batches.
+    """A file that gave `count` designs. Only eesgen's own batches have an `identity`.
 
     `extras` are the paths of the user's own datasets and groups. `attributes` has the user's
-    attributes of the file, under "", and of eesgen's datasets, under their names.
+    attributes of the file, under "", and of eesgen's datasets, under their names. A drawing with no
+    outline of its cell was `centred_on_m` the middle of its metal, in its own coordinates.
     """
 
     path: Path
@@ -26,6 +27,7 @@ class SourceFile:
     is_lean: bool = False
     extras: tuple[str, ...] = ()
     attributes: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    centred_on_m: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -11,6 +12,10 @@ from eesgen.batches.provenance import Provenance, SourceFile
 from eesgen.errors import BadInput
 from eesgen.records.physics import Structure
 from eesgen.records.reports import Report
+from eesgen.units import format_length
+
+# As a share of the period. The chords of a curve move its middle by less.
+_SAME_PLACE = 1e-3
 
 
 def stacked(batches: Sequence[Batch], given: Structure | None = None) -> Batch:
@@ -26,6 +31,7 @@ def stacked(batches: Sequence[Batch], given: Structure | None = None) -> Batch:
             f"The files hold {', '.join(f'{len(batch):,}' for batch in batches)} designs. Each is "
             "a sheet of the stack: give as many designs in each, or one that serves them all."
         )
+    _require_alignment(batches, count)
     sheets = [batch.sheet_patterns * (count // len(batch)) for batch in batches]
     designs = [sum(of_design, ()) for of_design in zip(*sheets, strict=True)]
     stack = Batch.from_sheets(designs, corners=given.corners or _corner_rule(batches))
@@ -40,6 +46,27 @@ def stacked(batches: Sequence[Batch], given: Structure | None = None) -> Batch:
         report=Report(remarks=list(dict.fromkeys(r for b in batches for r in b.report.remarks))),
         provenance=Provenance(files),
     )
+
+
+def _require_alignment(sheets: Sequence[Batch], count: int) -> None:
+    """Drawings that were each centred on their own metal may have been moved against each other."""
+    by_design = [b.provenance.files * (count // len(b)) for b in sheets if _has_a_file_each(b)]
+    for files in zip(*by_design, strict=True):
+        centred = [file for file in files if file.centred_on_m]
+        for one, other in pairwise(centred):
+            apart_m = np.subtract(one.centred_on_m or 0, other.centred_on_m or 0)
+            period_m = max(batch.setup.period_m for batch in sheets)
+            if abs(apart_m).max() > _SAME_PLACE * period_m:
+                raise BadInput(
+                    f"{one.path.name} and {other.path.name} have no outline of their cell, and "
+                    f"the middles of their metal lie {format_length(float(np.hypot(*apart_m)))} "
+                    "apart. To place them, draw the cell on a layer OUTLINE in each, or put "
+                    "both in one file."
+                )
+
+
+def _has_a_file_each(batch: Batch) -> bool:
+    return batch.provenance.rows is None and len(batch.provenance.files) == len(batch)
 
 
 def _corner_rule(sheets: Sequence[Batch]) -> str | None:

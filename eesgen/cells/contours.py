@@ -8,15 +8,13 @@ import shapely
 from numpy.typing import ArrayLike, NDArray
 
 from eesgen.cells.geometry import Bits
-from eesgen.cells.outlines import Outline
+from eesgen.cells.outlines import UNITS, Outline
 from eesgen.cells.raster import Contour, Raster
 from eesgen.cells.staircase import covered
 from eesgen.errors import BadInput
 
 Points = NDArray[np.float64]
 
-# Cells abut exactly in whole units, of which the longer period has so many.
-_UNITS = 10**8
 # A way is the shortest near a corner unless an edge leads along it by more than this cosine.
 _ALONG = 0.02
 # Of a step: the wobble in the edges of a traced picture, which measuring leaves out.
@@ -70,7 +68,7 @@ def redrawn(contour: Contour, lattice: tuple[float, float], parts: int, etch: fl
     metal = polygons_of(contour, lattice)
     if etch:
         sheet, size = _around(contour, lattice)
-        moved = shapely.buffer(sheet, -etch * _UNITS / max(lattice), join_style="mitre")
+        moved = shapely.buffer(sheet, -etch * UNITS / max(lattice), join_style="mitre")
         within = shapely.intersection(moved, shapely.box(0, 0, *size))
         metal = shapely.transform(within, lambda xy: xy / size * lattice)
     outline = Outline(metal, lattice, "open", contour.shortest_straight * max(lattice))
@@ -84,7 +82,7 @@ def clearance(contour: Contour, lattice: tuple[float, float], in_metal: bool) ->
     tip of a wedge is no line. It is rounded to about a 10,000th of the period, as chords stray.
     """
     sheet, size = _around(contour, lattice)
-    unit = max(lattice) / _UNITS
+    unit = max(lattice) / UNITS
     wobble = _WOBBLE * min(size * contour.steps) * bool(contour.shortest_straight)
     sheet = shapely.orient_polygons(shapely.simplify(sheet, wobble), exterior_cw=not in_metal)
     rings = [shapely.get_coordinates(r)[:-1] for r in shapely.get_rings(shapely.get_parts(sheet))]
@@ -130,6 +128,6 @@ def _square_ways(starts: Points, first: Points, last: Points, beyond: Points) ->
 
 def _around(contour: Contour, lattice: tuple[float, float]) -> tuple[shapely.Geometry, Points]:
     """The cell among its eight neighbours, and its size, in whole units."""
-    size: Points = np.round(np.array(lattice) * (_UNITS / max(lattice)))
+    size: Points = np.round(np.array(lattice) * (UNITS / max(lattice)))
     cell = Outline(polygons_of(contour, size), (size[0], size[1])).folded
     return tiled(shapely.transform(cell, np.round), size, range(-1, 2), range(-1, 2)), size

@@ -17,15 +17,15 @@ MAX_LINES = 1024
 """Steps of a raster along each axis."""
 
 # The longer period in whole units, in which cutting, shifting and joining are exact.
-_UNITS = 10**8
+UNITS = 10**8
 # Edges this close are one: CAD files round their coordinates.
-_SAME = 1e-5 * _UNITS
+_SAME = 1e-5 * UNITS
 _AREA_TOLERANCE = 0.01
 # Down to half the step.
 _TRIES_FOR_AREA, _FINER = 46, 0.985
 # A staircase may lie this far from its edges, in the mean over such a length of them. For that,
 # steps down to this share of the first are tried.
-_DRIFT_TOLERANCE, _DRIFT_REACH, _FINEST_FOR_DRIFT = 4e-4 * _UNITS, _UNITS / 4, 0.78
+_DRIFT_TOLERANCE, _DRIFT_REACH, _FINEST_FOR_DRIFT = 4e-4 * UNITS, UNITS / 4, 0.78
 # A polygon that turns by less than this at both ends of a short edge stands for a curve.
 _GENTLE_TURN = np.cos(np.radians(25))
 _FARTHEST_CELL = 2
@@ -90,7 +90,7 @@ class Outline:
 
     @property
     def _scale(self) -> float:
-        return _UNITS / max(self.lattice)
+        return UNITS / max(self.lattice)
 
     @property
     def _size(self) -> Size:
@@ -104,7 +104,7 @@ class Outline:
         metal, size = self._in_units, self._size
         length = np.hypot(*np.diff(_true_edges(metal, size), axis=1)[:, 0].T).sum()
         width = 2 * min(metal.area, size.prod() - metal.area) / max(length, 1)
-        step = np.clip(width / _STEPS_ACROSS, _UNITS / _MOST_STEPS, _UNITS / _FEWEST_STEPS)
+        step = np.clip(width / _STEPS_ACROSS, UNITS / _MOST_STEPS, UNITS / _FEWEST_STEPS)
         return float(step / self._scale)
 
 
@@ -138,7 +138,7 @@ def _rasterised(outline: Outline, drawn: shapely.Geometry, step: float) -> Raste
     raster = grid.raster()
     if step:
         steps = float(step / size[0]), float(step / size[1])
-        contour = Contour(ring_points(drawn, size), steps, shortest / _UNITS)
+        contour = Contour(ring_points(drawn, size), steps, shortest / UNITS)
         raster = replace(raster, contour=contour)
     return Rasterised(raster, step, moved, contacts)
 

@@ -14,7 +14,7 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from eesgen.errors import BadInput, choose
+from eesgen.errors import BadInput, choose, first_few
 from eesgen.readers import matlab_process
 from eesgen.readers.pattern_array import has_two_levels
 from eesgen.readers.text import check_file
@@ -198,6 +198,6 @@ def _chosen(arrays: Mapping[str, Array]) -> Array:
     if not names:
         raise BadInput("It holds no plain array of 0 and 1. Save the cells as one, `patterns`.")
     if len(names) > 1:
-        listed = ", ".join(names[:10]) + ", …" * (len(names) > 10)
+        listed = first_few(names, 10)
         raise BadInput(f"Several arrays may be the patterns: {listed}. Add --array {names[0]}.")
     return arrays[names[0]]

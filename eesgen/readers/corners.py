@@ -6,7 +6,7 @@ from eesgen.batches.batch import Batch
 from eesgen.cells.classes import classify
 from eesgen.cells.conductors import tiled_conductors
 from eesgen.cells.geometry import Bits
-from eesgen.errors import BadInput
+from eesgen.errors import BadInput, counted
 
 # In the order of the classes.
 _AT_LOW_FREQUENCY = ("passes low frequencies", "reflects low frequencies", "is a polariser")
@@ -29,7 +29,7 @@ def require_corner_rule(batch: Batch) -> None:
             which = "the cell" if len(batch) == 1 else f"design {first_row + row}"
             which = f"sheet {sheet + 1} of {which}" if batch.sheets > 1 else which
             raise BadInput(
-                f"{which.capitalize()} has {_counted(int(counts.max()), 'point')} where metal "
+                f"{which.capitalize()} has {counted(int(counts.max()), 'point')} where metal "
                 "pixels touch only at a corner, and no rule for them is stored. Choose one.\n"
                 f"--corners joined fills them, as in most drawings: {_effect(cell, 'joined')}. "
                 f"--corners open cuts them: {_effect(cell, 'open')}."
@@ -42,10 +42,6 @@ def _effect(cell: Bits, corners: str) -> str:
     conductors = len(tiled_conductors(cell, is_joined)[0])
     apertures = len(tiled_conductors(np.asarray(1 - cell, np.uint8), not is_joined)[0])
     return (
-        f"{_counted(conductors, 'conductor')} and {_counted(apertures, 'aperture')}, and it "
+        f"{counted(conductors, 'conductor')} and {counted(apertures, 'aperture')}, and it "
         + _AT_LOW_FREQUENCY[classify(cell, corners)[0]]
     )
-
-
-def _counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'s' * (count != 1)}"

@@ -14,13 +14,12 @@ from eesgen.batches.provenance import Provenance, SourceFile
 from eesgen.cells.measures import metal_fill
 from eesgen.cells.outlines import Outline
 from eesgen.cells.pixels import as_pixels
-from eesgen.errors import BadInput, check_range
+from eesgen.errors import BadInput, check_range, first_few
 from eesgen.readers import shapes
 from eesgen.readers.inputs import Reading
 from eesgen.readers.names import NAME
 from eesgen.readers.shapes import GDS_OUTLINE
 from eesgen.readers.text import check_file, naming
-from eesgen.records.physics import lattice_of
 from eesgen.records.reports import Report
 from eesgen.records.setup import format_lattice
 from eesgen.records.stack import MAX_SHEETS
@@ -47,8 +46,7 @@ class _Cell(NamedTuple):
 def read_drawing(path: Path, reading: Reading) -> Batch:
     """It takes the period and the corner rule from `reading`, if its command has those."""
     check_file(path, shapes.MAX_BYTES)
-    period = getattr(reading, "period", None)
-    given_m = lattice_of(period) if period else None
+    given_m = reading.given_lattice_m
     with naming(path):
         drawing, unit_m = _opened(path, reading, given_m)
         block = drawing.block
@@ -68,7 +66,12 @@ def read_drawing(path: Path, reading: Reading) -> Batch:
     fills = ", ".join(f"{metal_fill(sheet):.0%}" for sheet in batch.sheet_patterns[0])
     names = ", ".join("+".join(names) or "none" for names in layers)
     remark = f"{path.name}: layer {names}, {cell.found_by}; metal covers {fills} of the cell."
-    return replace(batch, setups=setups, report=Report(remarks=[remark]))
+    batch = replace(batch, setups=setups, report=Report(remarks=[remark]))
+    if frame or drawing.pitch:
+        return batch
+    middle_m = _pair((cell.corner + cell.size / 2) * unit_m)
+    file = replace(batch.provenance.files[0], centred_on_m=middle_m)
+    return replace(batch, provenance=Provenance((file,)))
 
 
 def _opened(path: Path, reading: Reading, given_m: Lattice | None) -> tuple[shapes.Drawing, float]:
@@ -108,7 +111,7 @@ def _sheet_layers(
     held = [layer for layer in block.layers if layer != frame]
     # eesgen draws the same metal once as outlines and once hatched.
     held = [n for n in held if not n.endswith("_HATCH") or n.removesuffix("_HATCH") not in held]
-    listing = ", ".join(held[:12]) + ", …" * (len(held) > 12)
+    listing = first_few(held, 12)
     if chosen:
         check_range("The number of --drawing-layer options", len(chosen), 1, MAX_SHEETS)
         names = [name.strip().upper().removesuffix("/0") for name in chosen]

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
-from eesgen.batches.batch import MAX_CELL_SIZE
+from eesgen.batches.batch import MAX_CELL_SIZE, check_cell_size
 from eesgen.cells.geometry import Bits, corner_contacts
 from eesgen.cells.space import OCTANT_SIZES
 from eesgen.errors import BadInput
@@ -189,8 +189,7 @@ def _grid_of(picture: _Picture) -> Shape:
                 f"It is {width}×{height}, and no coarser grid spans it. Crop it to one cell, or "
                 f"give its grid with --pixels ({width}x{height} if it is the cell as it stands)."
             )
-    if max(shape) > MAX_CELL_SIZE:
-        raise BadInput(f"A cell has at most {MAX_CELL_SIZE} pixels a side, not {max(shape)}.")
+    check_cell_size(shape)
     return _finer_if_coarse(picture, shape)
 
 

@@ -9,10 +9,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eesgen.batches.batch import MAX_CELL_SIZE, Batch, checked_patterns
-from eesgen.errors import BadInput, check_range
+from eesgen.errors import BadInput, check_range, choose
 from eesgen.files import PathLike
-from eesgen.options import flag, listed, option, text, whole, wrong_type
-from eesgen.readers.drawing_options import DrawingOptions
+from eesgen.options import (
+    Options,
+    flag,
+    is_number,
+    listed,
+    option,
+    several,
+    text,
+    whole,
+    wrong_type,
+)
+from eesgen.records.physics import lattice_of
+from eesgen.units import METRES
 
 Designs = PathLike | Batch | NDArray[Any]
 
@@ -64,9 +75,22 @@ def format_pixels(shape: tuple[int, ...]) -> str:
     return "x".join(map(str, dict.fromkeys(shape[::-1])))
 
 
-class Reading(DrawingOptions):
-    """What a file of patterns may not say of itself."""
+class Reading(Options):
+    """What a file of patterns or a drawing may not say of itself."""
 
+    unit: str | None = option(
+        lambda value, name: choose(name, text(value, name), METRES),
+        "A drawing's unit, if it states none or a wrong one.",
+        metavar="mm|um|mil|in",
+    )
+    drawing_layer: tuple[str, ...] | None = option(
+        several(
+            lambda value, name: str(whole(value, name)) if is_number(value) else text(value, name)
+        ),
+        "The layer of a drawing that is the metal; A+B joins two. Repeat it for each sheet.",
+        metavar="NAME",
+        repeatable=True,
+    )
     invert: bool = option(
         flag,
         "Metal is light in a picture, 0 in a table, or what a drawing leaves bare.",
@@ -95,6 +119,12 @@ class Reading(DrawingOptions):
     def shape(self) -> tuple[int, int] | None:
         """`pixels` as (rows, columns)."""
         return self.pixels and (self.pixels[1], self.pixels[0])
+
+    @property
+    def given_lattice_m(self) -> tuple[float, float] | None:
+        """That of --period, where the command has the option and it is no range."""
+        period = getattr(self, "period", None)
+        return lattice_of(period) if period and all(map(is_number, listed(period))) else None
 
 
 class DesignsInput(Reading):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from eesgen.errors import BadInput, choose
 from eesgen.readers.code_table import DesignTable, Row, check_one_code_column, read_design_table
-from eesgen.readers.names import Key, name_in
+from eesgen.readers.names import NAME, Key, name_in
 from eesgen.readers.text import naming, read_table_text, unguarded
 
 MAX_LABEL_LENGTH = 200
@@ -65,7 +65,9 @@ def _label_column(table: DesignTable, column: str | None) -> int:
     if (named := table.column("label", "labels")) is not None:
         return named
     keyed = (row for row in table.rows if _key(table, row) is not None)
-    filled = {at for row in keyed for at, field in enumerate(row.fields) if field} - {table.key}
+    # A column of other designs, such as their parents, holds no labels.
+    fields = ((at, field) for row in keyed for at, field in enumerate(row.fields) if field)
+    filled = {at for at, field in fields if not NAME.fullmatch(field)} - {table.key}
     if len(filled) != 1:
         raise BadInput(
             "Can't tell which column has the labels. Head it `label`, or name it with "

@@ -4,6 +4,7 @@ import math
 import os
 import re
 from collections.abc import Callable
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -66,21 +67,33 @@ def _checked(rows: list[list[str]]) -> Entries:
     entries = np.array(tidy, object)
     if not (entries != "").any():
         raise BadInput("The map is empty. Write a design's row number or name in each cell.")
-    if _has_counters(entries):
+    if _has_headings(entries):
         raise BadInput(
-            "The map's first row and column count up from an empty corner, like headings. Save it "
-            "without them; if they are designs, add a bare row above."
+            "The map's first row counts up, like headings. Save it with no headings of rows or "
+            "columns; if they are entries, add a bare row above."
         )
     return entries
 
 
-def _has_counters(entries: Entries) -> bool:
-    """As pandas writes by default. They would pass for designs or phases."""
-    rims = entries[0, 1:].tolist(), entries[1:, 0].tolist()
-    return entries[0, 0] == "" and all(
-        len(rim) > 1 and any(rim == [str(n + first) for n in range(len(rim))] for first in (0, 1))
-        for rim in rims
-    )
+def _has_headings(entries: Entries) -> bool:
+    """Counters as pandas writes them, or coordinates. They would pass for designs or phases."""
+    top, left = entries[0].tolist(), entries[:, 0].tolist()
+    if top[0] == "":
+        return all(_counts(rim) or _steps_evenly(rim) for rim in (top[1:], left[1:]))
+    below = entries[1] if len(entries) > 1 else ()
+    return len(top) > 2 and _counts(top) and any(re.search("[.,]", each) for each in below)
+
+
+def _counts(rim: list[str]) -> bool:
+    counters = [str(number) for number in range(len(rim) + 1)]
+    return len(rim) > 1 and rim in (counters[:-1], counters[1:])
+
+
+def _steps_evenly(rim: list[str]) -> bool:
+    values = [value for value in map(number_in, rim) if value is not None and math.isfinite(value)]
+    steps = [after - before for before, after in pairwise(values)]
+    is_even = all(step and math.isclose(step, steps[0], rel_tol=0.02) for step in steps)
+    return len(values) == len(rim) > 2 and is_even
 
 
 def converted(entries: Entries, convert: Callable[[str], float], bare: float) -> NDArray[Any]:

@@ -74,7 +74,7 @@ def sheet_in(stem: str) -> int | None:
 
 def says_tm(file_name: str) -> bool:
     """Like `9_0x1a2b_TM.s2p`."""
-    return bool(re.search(r"(?<![A-Za-z])TM(?![A-Za-z])", file_name))
+    return bool(re.search(r"(?<![A-Za-z])TM(?![A-Za-z])", file_name.upper()))
 
 
 def angles_in(file_name: str) -> dict[str, float]:

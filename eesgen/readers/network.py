@@ -6,10 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from eesgen.errors import BadInput
 from eesgen.readers.header import Header
 from eesgen.readers.ports import Mode, PortOrder
-from eesgen.records.setup import MAX_FREQUENCIES
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,11 +32,3 @@ class Network:
     @property
     def port_count(self) -> int:
         return int(self.s.shape[-1])
-
-
-def check_frequency_count(count: int) -> None:
-    if count > MAX_FREQUENCIES:
-        raise BadInput(
-            f"That makes {count:,} different frequencies, and the limit is {MAX_FREQUENCIES:,}. "
-            "Export fewer, and all results on one sweep."
-        )

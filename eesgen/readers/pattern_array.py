@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from eesgen.batches.batch import MAX_CELL_SIZE
+from eesgen.batches.batch import check_cell_size, check_numbers, wrong_axes
 from eesgen.cells.geometry import Bits
 from eesgen.cells.space import OCTANT_SIZES, CellSpace
 from eesgen.errors import BadInput
@@ -53,15 +53,10 @@ def patterns_from_array(
     The `axes` of "matlab" are (row, column, [sheet,] design) as a rule, and those of "numpy" start
     with the design as a rule. "plain" ones always do.
     """
-    if array.dtype.kind not in "biuf":
-        raise BadInput(f"A pixel is the number 0 or 1, not a value of type {array.dtype}.")
+    check_numbers(array)
     if not array.size or array.ndim > 4 or (array.ndim < 2 and not reading.shape):
-        raise BadInput(
-            "A cell is (rows, columns), several are (designs, rows, columns), and stacks are "
-            f"(designs, sheets, rows, columns); this is {_words(array.shape) or 'one number'}."
-            + " If it is one flattened cell, add --pixels."
-            * (array.ndim == 1)
-        )
+        cure = "If it is one flattened cell, add --pixels." if array.ndim == 1 else ""
+        raise wrong_axes(array.shape, cure)
     if array.ndim == 2 and (_looks_like_bits(array, reading) if holds_bits is None else holds_bits):
         return _from_bits(array)
     if array.ndim == 2 and holds_bits is None and reading.shape is None:
@@ -72,8 +67,7 @@ def patterns_from_array(
             f"Its cells have {format_pixels(cells.shape[-2:])} pixels, and --pixels is "
             f"{format_pixels(reading.shape or ())}, which is x by y."
         )
-    if (longest := max(cells.shape[-2:])) > MAX_CELL_SIZE:
-        raise BadInput(f"A cell has at most {MAX_CELL_SIZE} pixels a side, not {longest}.")
+    check_cell_size(cells.shape[-2:])
     pixels = _metal(cells)
     return Patterns(1 - pixels if reading.invert else pixels)
 
@@ -109,7 +103,9 @@ def _metal(array: NDArray[Any]) -> Bits:
 def _by_design(array: NDArray[Any], shape: Shape | None, is_matlab: bool) -> NDArray[Any]:
     """(design, row, column), or (design, sheet, row, column) for several sheets."""
     if array.ndim <= 2:
-        if shape and _holds_cells_of(array.shape, shape):
+        if shape and _is_flat(array.shape, shape):
+            return _unflattened(array, shape, is_matlab)
+        if shape and array.shape[1:] == shape[1:] and len(array) % shape[0] == 0:
             return array.reshape(-1, *shape)
         return np.atleast_2d(array)[None]
     if array.ndim == 3:
@@ -126,10 +122,19 @@ def _by_design(array: NDArray[Any], shape: Shape | None, is_matlab: bool) -> NDA
     return array[:, 0] if array.shape[1] == 1 else array
 
 
-def _holds_cells_of(table: Shape, cell: Shape) -> bool:
-    """Flattened, or one below the other."""
-    is_flat = table[-1:] == (math.prod(cell),) or table == (math.prod(cell), 1)
-    return is_flat or (table[1:] == cell[1:] and table[0] % cell[0] == 0)
+def _is_flat(table: Shape, cell: Shape) -> bool:
+    return table[-1:] == (math.prod(cell),) or table == (math.prod(cell), 1)
+
+
+def _unflattened(table: NDArray[Any], cell: Shape, is_matlab: bool) -> NDArray[Any]:
+    """Row by row. MATLAB's own `M(:)` goes column by column, which would swap TE and TM."""
+    cells = table.reshape(-1, *cell)
+    if is_matlab and not np.array_equal(cells, table.reshape(-1, *cell[::-1]).mT):
+        raise BadInput(
+            "Its cells may be flattened row by row or, as by M(:), column by column. Save them as "
+            f"(row, column, design); after M(:), that is reshape(X.', {cell[0]}, {cell[1]}, [])."
+        )
+    return cells
 
 
 def _designs_come_last(array: NDArray[Any], shape: Shape | None, is_matlab: bool) -> bool:
@@ -178,7 +183,7 @@ def _suggests_squares(table: NDArray[Any], reading: Reading) -> bool:
     """By its length, by a square lattice, or by blocks that differ and are each symmetric."""
     blocks = table.reshape(-1, table.shape[1], table.shape[1])
     are_designs = np.array_equal(blocks, blocks.mT) and bool(np.any(blocks != blocks[0]))
-    has_one_period = isinstance(getattr(reading, "period", None), float)
+    has_one_period = len(set(reading.given_lattice_m or ())) == 1
     return are_designs or has_one_period or not _is_compact(table.shape)
 
 

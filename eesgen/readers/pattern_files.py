@@ -10,6 +10,7 @@ from eesgen.readers.pattern_text import patterns_from_text
 from eesgen.readers.text import TEXT_SUFFIXES, naming, read_table_text
 
 HDF5_SUFFIXES = (".h5", ".hdf5")
+DRAWING_SUFFIXES = (".dxf", ".gds", ".gds2", ".gdsii")
 
 _PICTURES = (".png", ".bmp", ".tif", ".tiff", ".gif")
 _TABLES = (*TEXT_SUFFIXES, ".xlsx")
@@ -18,7 +19,7 @@ _CONTAINERS = {
     ".mat": containers.read_mat,
     **dict.fromkeys(HDF5_SUFFIXES, containers.read_hdf5),
 }
-_DRAWINGS = (".gbr", ".svg", ".stl")
+_UNREAD_DRAWINGS = (".gbr", ".svg", ".stl")
 
 SUFFIXES = (*_TABLES, ".npy", *_CONTAINERS, *_PICTURES)
 
@@ -40,7 +41,7 @@ def read_patterns(path: Path, reading: Reading) -> list[Patterns]:
             from eesgen.readers.picture import read_picture
 
             return read_picture(path, reading)
-        if suffix in _DRAWINGS:
+        if suffix in _UNREAD_DRAWINGS:
             raise BadInput(
                 "Of drawings, only DXF and GDSII are read. Save it as one of those; for an export, "
                 "name its folder."

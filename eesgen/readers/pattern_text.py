@@ -13,7 +13,6 @@ from eesgen.readers.inputs import Reading, format_pixels
 from eesgen.readers.pattern_array import Patterns, may_be_lines_of_cells, patterns_from_array
 from eesgen.readers.printed import ROW_END, plain_rows
 from eesgen.readers.text import COMMENT, number_in, separator_of, split_fields
-from eesgen.records.physics import lattice_of
 
 # Each field becomes one letter, so that a row is judged by string methods.
 _LETTERS = {0: "0", 1: "1", 255: "F", -1: "M"}
@@ -79,8 +78,7 @@ def patterns_from_text(text: str, reading: Reading) -> list[Patterns]:
 def _refuse_nearly_square(shape: tuple[int, ...], reading: Reading) -> None:
     """A square cell that lost a line would be stretched over its period."""
     rows, columns = shape
-    period = getattr(reading, "period", None)
-    is_meant = reading.shape or (period and len(set(lattice_of(period))) > 1)
+    is_meant = reading.shape or len(set(reading.given_lattice_m or ())) > 1
     if abs(rows - columns) == 1 and min(shape) >= _LEAST_NEARLY_SQUARE and not is_meant:
         raise BadInput(
             f"It has {rows} rows and {columns} columns. If the cell is square, a line is missing "

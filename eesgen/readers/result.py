@@ -6,12 +6,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from eesgen.batches.curves import check_frequency_count
 from eesgen.errors import BadInput, choose
 from eesgen.options import Options, option
 from eesgen.readers import result_table, touchstone
 from eesgen.readers.header import Header
 from eesgen.readers.names import angles_in, name_in, says_tm
-from eesgen.readers.network import Network, check_frequency_count
+from eesgen.readers.network import Network
 from eesgen.readers.ports import (
     PORT_NAMES,
     PortOrder,

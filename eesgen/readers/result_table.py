@@ -11,11 +11,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from eesgen.batches.curves import check_frequency_count
 from eesgen.cells.names import CURVES_SUFFIX
 from eesgen.errors import BadInput
 from eesgen.readers.header import Header, angle_variables
 from eesgen.readers.headings import Entry, Heading, entry_in, read_heading, split_headings
-from eesgen.readers.network import Network, check_frequency_count
+from eesgen.readers.network import Network
 from eesgen.readers.ports import PORT_NAMES
 from eesgen.readers.text import (
     COMMENT,
@@ -26,7 +27,7 @@ from eesgen.readers.text import (
     split_fields,
 )
 from eesgen.records.setup import MAX_INCIDENCES
-from eesgen.units import HERTZ
+from eesgen.units import HERTZ_IN
 
 SUFFIXES = (*TEXT_SUFFIXES, ".xlsx", ".tab", ".dat")
 MAX_LINES = 1_000_000
@@ -34,7 +35,6 @@ MAX_PORTS = 16
 
 _EXAMPLE = "frequency_GHz,S11_dB,S11_deg,S21_dB,S21_deg"
 _OWN_HEADINGS = re.compile(r"frequency_GHz(\WS\d\d_dB\WS\d\d_deg){4}")
-_UNITS_HZ = {unit.lower(): float(factor) for unit, factor in HERTZ.items()}
 # A sweep that starts here is in hertz, since in MHz it would be infrared.
 _LEAST_PLAIN_HZ = 1e7
 _MOST_HZ = 1e15
@@ -199,10 +199,10 @@ def _traces(block: _Block, entry: Entry | None) -> Iterator[_Trace]:
 def _frequencies(block: _Block, at: int) -> NDArray[np.float64]:
     heading, values = block.headings[at], _column(block, at).real
     values[np.isinf(values)] = np.nan
-    if np.any(abs(values) > _MOST_HZ / _UNITS_HZ.get(heading.form if heading else "", 1)):
+    if np.any(abs(values) > _MOST_HZ / HERTZ_IN.get(heading.form if heading else "", 1)):
         raise BadInput(f"“{block.names[at]}” goes past 1,000 THz. Check its unit.")
     if heading and heading.form:
-        return values * _UNITS_HZ[heading.form]
+        return values * HERTZ_IN[heading.form]
     if np.any(values < _LEAST_PLAIN_HZ):
         raise BadInput(f"“{block.names[at]}” has no unit. Head it like frequency_GHz.")
     return values

@@ -20,11 +20,10 @@ from eesgen.batches.stacking import stacked
 from eesgen.cells.names import CURVES_SUFFIX, INDEX_FILE, PANEL
 from eesgen.errors import BadInput
 from eesgen.readers.code_table import patterns_from_codes, read_index
-from eesgen.readers.drawing_options import DRAWING_SUFFIXES
 from eesgen.readers.inputs import Designs, DesignsInput, Reading
 from eesgen.readers.names import NAME, is_hash, is_typed_name, name_in, sheet_in
 from eesgen.readers.pattern_array import Patterns, patterns_from_array
-from eesgen.readers.pattern_files import HDF5_SUFFIXES, SUFFIXES, read_patterns
+from eesgen.readers.pattern_files import DRAWING_SUFFIXES, HDF5_SUFFIXES, SUFFIXES, read_patterns
 from eesgen.readers.text import NotPatterns, naming
 from eesgen.records.physics import Physics, Structure
 from eesgen.records.setup import NOTHING_STATED

@@ -16,7 +16,7 @@ from eesgen.readers.network import Network
 from eesgen.readers.ports import PORT_NAMES, Mode
 from eesgen.readers.text import read_text
 from eesgen.records.response import FREE_SPACE_OHM
-from eesgen.units import HERTZ
+from eesgen.units import HERTZ_IN
 
 MAX_PORTS = 99
 SUFFIXES = (".ts", *(f".s{ports}p" for ports in range(1, MAX_PORTS + 1)))
@@ -89,11 +89,10 @@ def _parsed(text: str, suffix: str) -> tuple[Any, float]:
 
 def _in_usual_order(options: str) -> tuple[str, float]:
     """The format allows the options in any order and CST writes THz; scikit-rf takes neither."""
-    units = {unit.lower(): float(factor) for unit, factor in HERTZ.items()}
-    unit_hz, form, ohms = units["ghz"], "ma", []
+    unit_hz, form, ohms = HERTZ_IN["ghz"], "ma", []
     for word in options.lower().split():
-        if word in units:
-            unit_hz = units[word]
+        if word in HERTZ_IN:
+            unit_hz = HERTZ_IN[word]
         elif word in ("db", "ma", "ri"):
             form = word
         elif word in ("y", "z", "g", "h"):

@@ -3,6 +3,7 @@
 import re
 import zipfile
 import zlib
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -10,15 +11,18 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from eesgen.errors import BadInput, choose
 from eesgen.readers.containers import MAX_UNPACKED_BYTES, check_unpacked
+from eesgen.readers.names import NAME
 from eesgen.readers.text import MAX_BYTES, check_file
 
 MAX_CELLS = 20_000_000
 
 _ROW_NUMBER = re.compile(rb'row r="(\d+)"')
+# A field that has no words.
+_VALUE = re.compile(rf"(?:^|\t)(?:[-+#\d][-+\d.,;e ]*|{NAME.pattern}\S*)(?:\t|$)", re.I | re.M)
 
 
 def sheet_as_text(path: Path, name: str | None) -> str:
-    """The sheet so named, or else the only one that holds anything, with tabs between values."""
+    """The sheet so named, or else the only one with numbers or codes, with tabs between values."""
     check_file(path, MAX_BYTES)
     try:
         _check_size(path)
@@ -26,16 +30,17 @@ def sheet_as_text(path: Path, name: str | None) -> str:
             shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
             names = shown if name is None else [choose("sheet", name, book.sheet_names)]
             read = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
-            sheets = [sheet for sheet in read if sheet.height]
-            if len(sheets) > 1:
-                raise BadInput(
-                    f"It has several sheets: {', '.join(sheet.name for sheet in sheets[:10])}. "
-                    "Save one as CSV, or for patterns name it with --array."
-                )
-            rows = sheets[0].to_python(skip_empty_area=False) if sheets else []
+            texts = ((one.name, _as_text(one.to_python(skip_empty_area=False))) for one in read)
+            filled = (named for named in texts if len(names) == 1 or _VALUE.search(named[1]))
+            tables = dict(islice(filled, 2))
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
         raise BadInput("It is damaged, or is no .xlsx workbook. Save it again.") from error
-    return _as_text(rows)
+    if len(tables) > 1:
+        raise BadInput(
+            f"It has several sheets with values, such as {' and '.join(tables)}. "
+            "Save one as CSV, or for patterns name it with --array."
+        )
+    return "".join(tables.values())
 
 
 def _check_size(path: Path) -> None:

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from eesgen.cells.geometry import CORNER_RULES
-from eesgen.errors import BadInput, check_range, choose
+from eesgen.cells.geometry import corner_rule
+from eesgen.errors import BadInput, check_range, choose, counted
 from eesgen.record import to_json
 from eesgen.records.stack import NORMAL, Incidence, Stack
 from eesgen.units import format_frequency, format_length
@@ -45,7 +45,7 @@ class Setup:
         tidied = {
             "frequency_hz": _frequencies(self.frequency_hz),
             "incidences": tuple(self.incidences) if several else (self.incidences,),
-            "corners": choose("corner rule", self.corners, CORNER_RULES),
+            "corners": corner_rule(self.corners),
             "accuracy": choose("accuracy", self.accuracy, ACCURACIES),
             "period_y_m": 0.0 if self.period_y_m == self.period_m else self.period_y_m,
         }
@@ -98,8 +98,7 @@ class Setup:
         """Each setting by name, for summaries and messages."""
         edges = (dict.fromkeys(map(format_frequency, band[[0, -1]])) for band in self.bands_hz)
         period = format_lattice(self.lattice_m) if self.period_m else "by design, or unknown"
-        count = len(self.frequency_hz)
-        points = f"{count:,} point{'s' * (count != 1)}"
+        points = counted(len(self.frequency_hz), "point")
         return {
             "stack": str(self.stack),
             "period_m": f"period {period}",

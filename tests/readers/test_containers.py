@@ -176,3 +176,21 @@ def test_a_small_file_that_claims_a_huge_array_is_refused():
     for path in ("huge.npz", "huge.h5", "huge.xlsx"):
         with pytest.raises(eesgen.BadInput, match="limit"):
             eesgen.load(path)
+
+
+def test_flattened_cells_from_matlab_are_read_only_if_their_order_is_of_no_account():
+    symmetric = STACK | STACK.mT
+    scipy.io.savemat("flat.mat", {"X": symmetric.reshape(5, 25), "Y": STACK.reshape(5, 25)})
+    assert np.array_equal(eesgen.load("flat.mat", array="X", pixels=5).patterns, symmetric)
+    with pytest.raises(eesgen.BadInput, match="column by column"):
+        eesgen.load("flat.mat", array="Y", pixels=5)
+
+
+def test_a_sheet_of_notes_in_a_workbook_is_passed_over():
+    book = openpyxl.Workbook()
+    book.active.append(["Measured on 4 May, at 28 GHz"])
+    cell = book.create_sheet()
+    for row in STACK[0].tolist():
+        cell.append(row)
+    book.save("cell.xlsx")
+    assert np.array_equal(eesgen.load("cell.xlsx").patterns, STACK[:1])

@@ -12,6 +12,8 @@ from shapely import affinity, box
 
 import eesgen
 from eesgen import BadInput
+from eesgen.api.design import DesignRequest
+from eesgen.sampling.known import read_known
 
 CELL = box(0, 0, 10, 10)
 ELL = box(1, 1, 1.7, 4.1) | box(1, 1, 3.3, 1.5)
@@ -330,3 +332,20 @@ def test_a_smooth_picture_as_other_programs_save_it(tmp_path, saved):
         notes[ExifTags.Base.Orientation] = 6
         grey.transpose(Image.Transpose.ROTATE_90).save("b.png", exif=notes)
     assert eesgen.load("b.png").names == eesgen.load(plain).names
+
+
+def test_sheets_with_no_outline_are_not_moved_against_each_other(tmp_path):
+    def stack_of(*shapes):
+        for number, shape in enumerate(shapes):
+            Dxf(tmp_path).add(shape).document.saveas(f"{number}.dxf")
+        return eesgen.load(["0.dxf", "1.dxf"], period="10mm")
+
+    assert_is(stack_of(box(-1, -3, 1, 3), box(-2, -1, 2, 1)), box(3, 4, 7, 6), sheet=1)
+    with pytest.raises(BadInput, match="lie 2mm apart"):
+        stack_of(box(-1, -3, 1, 3), box(0, -1, 4, 1))
+
+
+def test_a_range_of_periods_does_not_size_a_known_drawing(dxf):
+    dxf.add(ELL).load()
+    asked = DesignRequest.of({"period": "8-14mm", "stopbands": "9GHz:9dB", "known": dxf.path})
+    assert read_known(asked, eesgen.CellSpace.odd(9), sheets=1).files == [dxf.path]

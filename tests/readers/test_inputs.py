@@ -140,3 +140,9 @@ def test_a_thin_ring_keeps_its_notch_once_joined():
     through = abs(ring.s[0, :, 1, 0])
     assert through.min() < 0.1
     assert ring.frequency_hz[through.argmin()] == pytest.approx(9.4e9, abs=0.15e9)
+
+
+def test_a_column_of_parents_is_not_taken_for_labels():
+    Path("labels.csv").write_text("parent,code\n9:0x1e85,9:0x476c\n")
+    with pytest.raises(eesgen.BadInput, match="which column has the labels"):
+        eesgen.attach(INPUTS / "three_codes.txt", labels="labels.csv")

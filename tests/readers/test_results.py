@@ -101,7 +101,7 @@ def test_tables_as_programs_write_them(kind):
 def test_a_name_may_say_the_entry_or_the_polarisation():
     (result,) = read("GHz,re,im\n10,0.1,0.2\n", "S21_TM.csv")
     assert result.s[0, 3, 2] == 0.1 + 0.2j
-    (result,) = read("# GHz S RI R 377\n" + line(10, shunt(90j, ETA)), "run_TM.s2p")
+    (result,) = read("# GHz S RI R 377\n" + line(10, shunt(90j, ETA)), "run_tm.s2p")
     assert result.s[0, 2:, 2:] == pytest.approx(shunt(90j, ETA))
     with pytest.raises(eesgen.BadInput, match="headings of frequency and S"):
         read("GHz,re,im\n10,0.1,0.2\n", "results12.csv")
