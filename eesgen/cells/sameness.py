@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from eesgen.cells.geometry import in_chunks
+from eesgen.cells.geometry import Bits, in_chunks
 from eesgen.cells.raster import Design, Lines
 from eesgen.cells.space import CellSpace, Codes
 
@@ -47,6 +47,25 @@ def _least_shifted(codes: Codes, space: CellSpace) -> Codes:
         shifted, belongs = space.encode(np.roll(patterns, shift, (-2, -1)))
         found.append(np.where(belongs, shifted, codes))
     return np.asarray(np.sort(np.stack(found), axis=0)[0])
+
+
+def centred(patterns: Bits) -> Bits:
+    """Each cell shifted so that any mirror plane runs through its middle."""
+    patterns = patterns.copy()
+    for axis in (-2, -1):
+        # A symmetric count of metal along the axis is rare, and far quicker to test.
+        counts = patterns.swapaxes(axis, -1).sum(axis=tuple(range(1, patterns.ndim - 1)))
+        is_left = np.ones(len(patterns), np.bool_)
+        for shift in range(patterns.shape[axis]):
+            rows = np.flatnonzero(is_left & _is_mirrored(np.roll(counts, shift, -1), -1))
+            shifted = np.roll(patterns[rows], shift, axis)
+            fits = _is_mirrored(shifted, axis)
+            patterns[rows[fits]], is_left[rows[fits]] = shifted[fits], False
+    return patterns
+
+
+def _is_mirrored(cells: NDArray[Any], axis: int) -> NDArray[np.bool_]:
+    return np.asarray((cells == np.flip(cells, axis)).all(axis=tuple(range(1, cells.ndim))))
 
 
 def fingerprint(design: Design) -> bytes:

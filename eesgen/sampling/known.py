@@ -12,9 +12,9 @@ from eesgen.batches.batch import Batch
 from eesgen.cells.geometry import Bits
 from eesgen.cells.names import design_name, design_names, even_pixels
 from eesgen.cells.raster import Design
-from eesgen.cells.sameness import canonical, fingerprint
+from eesgen.cells.sameness import canonical, centred, fingerprint
 from eesgen.cells.space import CellSpace, Codes
-from eesgen.errors import BadInput
+from eesgen.errors import BadInput, counted, first_few
 from eesgen.memory import require_memory
 from eesgen.options import option, stored_paths
 from eesgen.readers.inputs import Designs, Reading, several_sources
@@ -113,7 +113,7 @@ class Known:
             return len(batch)
         count = 0
         for chunk in batch.only_cells().chunks():
-            codes, belongs = space.encode(chunk.patterns)
+            codes, belongs = self._encoded(chunk.patterns)
             self.codes.add(canonical(codes[belongs], space))
             count += int(belongs.sum())
         return count
@@ -121,8 +121,15 @@ class Known:
     def _code_of(self, sheets: Bits) -> Codes | None:
         if sheets.shape != (self.space.sheets, *self.space.shape):
             return None
-        codes, belongs = self.space.encode(sheets[None])
+        codes, belongs = self._encoded(sheets[None])
         return codes if belongs[0] else None
+
+    def _encoded(self, patterns: Bits) -> tuple[Codes, NDArray[np.bool_]]:
+        """As `CellSpace.encode`, also for cells that have the symmetry about another point."""
+        codes, belongs = self.space.encode(patterns)
+        if len(others := np.flatnonzero(~belongs)):
+            codes[others], belongs[others] = self.space.encode(centred(patterns[others]))
+        return codes, belongs
 
     def _fingerprints_of(self, kind: tuple[int, ...]) -> set[bytes]:
         """Worked out when first needed, since a folder may hold millions of another kind."""
@@ -187,7 +194,7 @@ def read_known(given: KnownOptions, space: CellSpace, sheets: int | None = None)
     if others:
         known.remarks.append(f"Left out {others:,} known design(s) that are no {cells}.")
     if skipped := [path.name for path in mentions.skipped]:
-        listed = ", ".join(skipped[:_NAMED]) + ", …" * (len(skipped) > _NAMED)
+        listed = first_few(skipped, _NAMED)
         known.remarks.append(f"Skipped {len(skipped):,} file(s) that name no design: {listed}.")
     return known
 
@@ -198,7 +205,7 @@ def _may_name(name: str, space: CellSpace) -> bool:
 
 def _in_words(space: CellSpace, sheets: int | None) -> str:
     if sheets:
-        return f"design of {sheets} sheet{'s' * (sheets > 1)}"
+        return f"design of {counted(sheets, 'sheet')}"
     cell = f"{space.grid} cell"
     in_words = {"square": f"symmetric {cell}", "mirrors": f"{cell} with two mirror planes"}
     return in_words.get(space.symmetry, cell)

@@ -69,13 +69,14 @@ class Rules:
         may_touch = self.limits.corner_contacts and pixels <= _CONTACT_FEATURE
         needed = Rules(self.limits.replace(corner_contacts=may_touch), self.space)
         fills = self.limits.min_fill, self.limits.max_fill
-        # Octant cells get the lighter repairs, so that a seed gives the same in every release.
-        if self.space.is_octant and not self.limits.min_fill:
+        # So many cells pass such a limit unrepaired that they can stay an even draw.
+        if self.space.is_octant and not self.limits.min_fill and self.limits.max_fill >= 0.5:
             fills = 0.0, 1.0
 
         def repaired(random: np.random.Generator, count: int) -> Proposals:
             drawn = propose(random, count)
             codes = refilled(random, drawn.codes, self.space, fills)
+            # Runs of any length reach more of a small space than whole blocks do.
             if pixels > 1 and self.space.is_octant:
                 codes = coarsened(random, codes, self.space)
             elif pixels > 1:

@@ -145,7 +145,7 @@ def test_joined_corners_are_checked_under_that_rule():
         ("--symmetry none --class band-stop", "needs --symmetry square"),
         ("--symmetry none --model ees9-conditional", "Leave out --model"),
         ("--symmetry mirrors -n all", "at most 7×7"),
-        ("--symmetry mirrors --known 9n:0x1", "with two mirror planes"),
+        ("--symmetry mirrors --known 9n:0xb", "with two mirror planes"),
         ("--size 10", "odd"),
         ("-n 0", "from 1 to 100,000,000"),
         ("--size 19 -n 100000001", "from 1 to 100,000,000"),

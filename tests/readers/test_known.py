@@ -81,3 +81,12 @@ def test_a_known_cell_is_told_by_its_code_its_pixels_or_the_name_of_its_file():
     known = known_of([np.roll(cells[0], 3, 1)[::-1, ::-1], "lab"], space)
     assert known.holds(codes).tolist() == [True, True, False]
     assert [(Raster(cell),) in known for cell in cells] == [True, True, False]
+
+
+@pytest.mark.parametrize(("size", "symmetry"), [(3, "square"), (9, "square"), (13, "mirrors")])
+def test_a_known_cell_counts_wherever_its_centre_lies(size, symmetry):
+    asked = {"size": size, "symmetry": symmetry, "model": "uniform", "seed": 0}
+    made = eesgen.sample(**asked, n=8)
+    shifted = [np.roll(cell, (row, 1), (0, 1)) for row, cell in enumerate(made.patterns[:5])]
+    rest = eesgen.sample(**asked, n=3, known=np.array(shifted))
+    assert rest.names == made[5:].names and not rest.report.remarks

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import eesgen
 from eesgen import CellSpace
 from eesgen.cells import rules
 from eesgen.cells.conductors import endless_metal
@@ -37,3 +38,8 @@ def test_blocks_leave_no_narrow_line_or_gap(symmetry, least):
     space, random = CellSpace.odd(21, symmetry), np.random.default_rng(0)
     cells = space.decode(in_blocks(random, space.random(random, 50), space, least))
     assert rules.smallest_feature(cells).min() == (least if least < 21 else np.inf)
+
+
+def test_cells_with_little_metal_are_found_at_19x19():
+    batch = eesgen.sample(size=19, model="uniform", max_fill=0.15, n=50, seed=0)
+    assert rules.metal_fill(batch.patterns).max() <= 0.15
