@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from eesgen.errors import BadInput
 from eesgen.record import from_json
 from eesgen.records.materials import MATERIALS
+from eesgen.records.physics import angles
 from eesgen.records.stack import Incidence, Layer, Stack
 from eesgen.units import format_frequency, format_length, parse_band, parse_length, parse_number
 
@@ -139,3 +140,13 @@ def test_a_stack_survives_storage_and_printing(material):
     stack = Stack(layers, (Layer(2.5, 0.01, 1e-3),), ground=True, sheet_resistance_ohm=2)
     assert Stack.from_dict(stack.to_dict()) == stack
     assert tuple(Layer.parse(str(layer)) for layer in stack.layers) == stack.layers
+
+
+def test_a_comma_between_angles_lists_them_unless_it_may_be_a_decimal_sign():
+    assert [angles(text, "theta") for text in ("0,5", "45,0", "22.0,5")] == [
+        (0, 5),
+        (45, 0),
+        (22, 5),
+    ]
+    with pytest.raises(BadInput, match=r"Write 22\.5"):
+        angles("22,5", "theta")

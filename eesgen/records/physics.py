@@ -34,6 +34,7 @@ DEFAULT_POINTS = 197
 
 _ANGLE = r"\s*([+-]?[\d.]+)\s*(?:°|deg)?\s*"
 _ANGLE_SWEEP = re.compile(rf"{_ANGLE}(?:(?:-|\N{{EN DASH}}|to){_ANGLE}(?::{_ANGLE})?)?")
+_ANGLE_PAIR = re.compile(r"\s*(\d+),([1-9])\s*(?:°|deg)?\s*")
 
 
 def record(kind: type[Record], example: str) -> Any:
@@ -85,11 +86,22 @@ def angles(value: Any, name: str) -> tuple[float, ...]:
     """Degrees, from numbers or from text like `30`, `0,45` or `0-60:5`."""
     found: list[float] = []
     for given in listed(value):
+        _refuse_decimal_comma(str(given), name)
         parts = given.split(",") if isinstance(given, str) else ()
         found += [a for part in parts for a in _swept(part, name)] or [number(given, name)]
     if not found:
         raise BadInput(f"The sweep of {name} is empty. Give an angle, or a sweep like 0-60:5.")
     return tuple(dict.fromkeys(found))
+
+
+def _refuse_decimal_comma(given: str, name: str) -> None:
+    """`5,20` is a list, but `22,5` may well be one angle."""
+    if (pair := _ANGLE_PAIR.fullmatch(given)) and float(pair[1]) > float(pair[2]):
+        first, digit = pair.groups()
+        raise BadInput(
+            f"The {name} '{given}' may be one angle or two. "
+            f"Write {first}.{digit}, or {first}.0,{digit}."
+        )
 
 
 def _swept(part: str, name: str) -> list[float]:
@@ -288,14 +300,17 @@ class Physics(LitStructure):
         return super().names_layers or self.setup is not None
 
     def applied_to(self, setup: Setup) -> Setup:
-        """Glass and silicon follow the band if either is new; else the stored numbers hold."""
+        """Glass and silicon follow the band if either is new; else the stored numbers hold.
+
+        In a whole `setup` they hold if they are for a frequency within its sweep.
+        """
         before = self.setup or setup
         setup = replace(before, frequency_hz=before.frequency_hz or setup.frequency_hz)
         setup = super().applied_to(setup)
         setup = setup.stating(frequency_hz=self._frequencies(setup), accuracy=self.accuracy)
         names_layers = self.substrate or self.superstrate or self.stack or self.layers
         edges, earlier = ([(b[0], b[-1]) for b in one.bands_hz] for one in (setup, before))
-        if names_layers or edges != earlier:
+        if names_layers or edges != earlier or (self.setup and setup.stack.is_outside(edges)):
             return replace(setup, stack=setup.stack.in_bands(edges))
         return setup
 

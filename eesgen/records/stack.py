@@ -355,6 +355,12 @@ class Stack:
         bands = list(bands_hz)
         return self.with_layers(lambda layer: layer.in_bands(bands))
 
+    def is_outside(self, edges_hz: Sequence[tuple[float, float]]) -> bool:
+        """Whether such a layer has its values for a frequency below or above all these bands."""
+        listed = filter(None, (layer._listed() for layer in self.layers))
+        held_hz = [material.frequency_hz or 0 for material in listed if material.laws]
+        return bool(edges_hz) and not all(edges_hz[0][0] <= hz <= edges_hz[-1][1] for hz in held_hz)
+
     @property
     def typed(self) -> list[str]:
         """As --layer takes it, but for the etch."""

@@ -156,3 +156,8 @@ def test_of_bands_far_apart_the_highest_counts_at_little_cost_to_the_lower():
         for place, hz in enumerate(both.frequency_hz[:11])
     ]
     assert 0 < min(errors_db) < max(errors_db) < 0.075
+
+
+def test_glass_in_a_whole_setup_follows_a_band_that_it_is_not_in():
+    setup = Setup(Stack.parse(["sheet", "glass:4mm"]), 1e-3, (27e9, 28e9, 29e9))
+    assert layer_of(eesgen.simulate(BARE, setup=setup, workers=1)).material == "glass at 28 GHz"
