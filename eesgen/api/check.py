@@ -9,18 +9,14 @@ from eesgen.api.verdicts import VerdictOutput, deliver
 from eesgen.batches.batch import Batch
 from eesgen.batches.parts import Labels
 from eesgen.batches.selection import Selecting
+from eesgen.checking.advice import advice, trivial_answers
 from eesgen.checking.bounds import broken_bounds
 from eesgen.checking.criteria import CriteriaOptions, checked_as, shown_setup
-from eesgen.checking.judgement import (
-    advice,
-    judge_set,
-    order_of_phase,
-    trivial_answers,
-    with_verdict,
-)
+from eesgen.checking.judgement import judge_set, with_verdict
+from eesgen.checking.sets import check_sets, in_order_of_phase, rows_of_sets
 from eesgen.checking.sweeps import symmetry_name
 from eesgen.errors import BadInput, Unmet, check_range
-from eesgen.options import Workers, command
+from eesgen.options import Progress, Workers, command
 from eesgen.readers.inputs import DesignsInput
 from eesgen.readers.sources import load_one
 from eesgen.record import to_json
@@ -36,7 +32,7 @@ from eesgen.simulation.workers import open_workers
 from eesgen.solver import REVISION
 
 MAX_DESIGNS = 100_000
-_MOST_ADVISED, _MOST_PLACES = 3, 32
+_MOST_ADVISED = 3
 _LABELS = ("missed", "met")
 
 
@@ -54,7 +50,7 @@ class CheckRequest(Resumable, VerdictOutput, Workers, Selecting, CriteriaOptions
         batch = stored.with_physics(self.in_process(stored.setups.shared, criteria, earlier))
         batch.setups.require_agreement("frequency_hz", "incidences", "accuracy")
         criteria.spec.check_stack(batch.setups.shared.stack)
-        _check_sets(batch, criteria.spec.states)
+        check_sets(batch, criteria.spec.states)
         symmetry = symmetry_name(batch.designs, batch.setups.shared)
         shown = shown_setup(batch.setups.shared, criteria, symmetry)
         batch = batch.with_setups(replace(batch.setups, shared=shown, variants={}))
@@ -78,8 +74,7 @@ def check(request: CheckRequest) -> Batch:
     if request.output is not None:
         batch.check_saving(request.output, request.force)
     request.check_report(batch.provenance.paths)
-    notes: list[str] = []
-    batch, states = _in_order_of_phase(batch, criteria, notes), criteria.spec.states
+    batch, notes = in_order_of_phase(batch, criteria)
     plan, setup = planned(batch, request, request.output, stored), batch.setups.shared
 
     def settings_of(given: CheckRequest) -> dict[str, Any]:
@@ -92,75 +87,47 @@ def check(request: CheckRequest) -> Batch:
             batch = _settled(pieces, request, notes)
             demand = plan_pieces(batch).demand
         run = workers.enter_context(open_workers(request, demand.bytes, most=len(batch)))
-        setups, contacts = batch.setups.each(len(batch)), batch.cells.contacts().sum(axis=1)
-        designs = batch.designs
-        calls = [
-            partial(judge_set, designs[rows], setups[rows.start], criteria, contacts[rows].tolist())
-            for rows in _sets(batch, states)
-        ]
-        request.progress(0, len(calls), "")
-        by_set = Journal(run, folder).in_order(
-            list[Margins],
-            list(enumerate(calls)),
-            lambda done: request.progress(done, len(calls), ""),
-        )
-        margins = [each for of_set in by_set for each in of_set]
-        missed = [row for row, each in enumerate(margins) if not each.is_met]
-        notes += trivial_answers(setups[0], criteria)
-        for row in missed[:_MOST_ADVISED]:
-            stack = setups[row].stack
-            said = broken_bounds(stack, criteria) + advice(f"#{row}", margins[row], stack, criteria)
-            notes += [sentence for sentence in said if sentence not in notes]
+        margins = _judged(batch, criteria, Journal(run, folder), request.progress)
+        notes += _advice(batch, criteria, margins)
         if batch.labels:
             notes.append("The labels met and missed replace the earlier ones, in the new file.")
         labels = Labels.from_texts([_LABELS[each.is_met] for each in margins], _LABELS[::-1])
         batch = replace(batch, labels=labels)
         if not is_curved:
             batch = batch.with_curves(pieces.solve_on(run))
-        batch = with_verdict(
-            batch, criteria, margins, Outcome({}, checked=len(batch), advice=notes)
-        )
-        batch = deliver(batch, request, request.repeating("check", setup, criteria), run, False)
-    if missed:
-        raise Unmet(f"{len(missed):,} of {len(batch):,} designs missed the spec.", batch)
+        outcome = Outcome({}, checked=len(batch), advice=notes)
+        batch = with_verdict(batch, criteria, margins, outcome)
+        job = request.repeating("check", setup, criteria)
+        batch = deliver(batch, request, job, run, plotted=False)
+    if missed := sum(not each.is_met for each in margins):
+        raise Unmet(f"{missed:,} of {len(batch):,} designs missed the spec.", batch)
     return batch
 
 
-def _sets(batch: Batch, states: int) -> list[slice]:
-    return [slice(first, first + states) for first in range(0, len(batch), states)]
-
-
-def _check_sets(batch: Batch, states: int) -> None:
-    if states == 1:
-        return
-    if len(batch) % states:
-        raise BadInput(
-            f"--states asks for a set of {states} designs, and there are {len(batch):,}. Give "
-            f"{states}, or pick them with --select."
-        )
-    setups = batch.setups.each(len(batch))
-    if any(len(set(setups[rows])) > 1 for rows in _sets(batch, states)):
-        raise BadInput(
-            "The designs of a set share one panel, and these differ in their period or stack. "
-            "Give one --period and one stack for all."
-        )
-
-
-def _in_order_of_phase(batch: Batch, criteria: Criteria, notes: list[str]) -> Batch:
-    """Each set in turn. A note tells where each design came from."""
-    if criteria.spec.states == 1:
-        return batch
+def _judged(
+    batch: Batch, criteria: Criteria, journal: Journal, progress: Progress
+) -> list[Margins]:
     designs, setups = batch.designs, batch.setups.each(len(batch))
-    order = [
-        rows.start + number
-        for rows in _sets(batch, criteria.spec.states)
-        for number in order_of_phase(designs[rows], setups[rows.start], criteria)
+    contacts = batch.cells.contacts().sum(axis=1)
+    calls = [
+        partial(judge_set, designs[rows], setups[rows.start], criteria, contacts[rows].tolist())
+        for rows in rows_of_sets(batch, criteria.spec.states)
     ]
-    if order == sorted(order):
-        return batch
-    places = ", ".join(map(str, order[:_MOST_PLACES])) + ", ..." * (len(order) > _MOST_PLACES)
-    notes.append(f"The designs are now in order of rising phase. In the input they were {places}.")
-    return batch[order]
+    progress(0, len(calls), "")
+    by_set = journal.in_order(
+        list[Margins], list(enumerate(calls)), lambda done: progress(done, len(calls), "")
+    )
+    return [each for of_set in by_set for each in of_set]
+
+
+def _advice(batch: Batch, criteria: Criteria, margins: list[Margins]) -> list[str]:
+    """On the first few that miss. What several have in common is said once."""
+    setups = batch.setups.each(len(batch))
+    notes = trivial_answers(setups[0], criteria)
+    for row in [row for row, each in enumerate(margins) if not each.is_met][:_MOST_ADVISED]:
+        stack = setups[row].stack
+        notes += broken_bounds(stack, criteria) + advice(f"#{row}", margins[row], stack, criteria)
+    return list(dict.fromkeys(notes))
 
 
 def _settled(pieces: Pieces, request: CheckRequest, notes: list[str]) -> Batch:

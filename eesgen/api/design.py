@@ -7,8 +7,9 @@ from typing import Any
 from eesgen.api.verdicts import VerdictOutput, deliver
 from eesgen.batches.batch import Batch
 from eesgen.cells.space import SYMMETRIES, CellSpace
+from eesgen.checking.advice import advice, trivial_answers
 from eesgen.checking.criteria import CriteriaOptions, checked_as
-from eesgen.checking.judgement import advice, trivial_answers, with_verdict
+from eesgen.checking.judgement import with_verdict
 from eesgen.errors import BadInput, Unmet, check_range, choose
 from eesgen.generator.model import Generator, model_option
 from eesgen.options import Seeded, Workers, command, flag, option, stored_path, text, whole

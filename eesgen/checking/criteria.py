@@ -25,6 +25,13 @@ _LEAST_AROUND_BAND = 25
 _MOST_PLANES = 24
 _ANGLE = r"\s*(\d+\.?\d*|\.\d+)\s*(?:°|deg)?\s*"
 _ANGLE_RANGE = re.compile(rf"{_ANGLE}(?:(?:-|\N{{EN DASH}}|to){_ANGLE})?")
+_TOLERANCE_FIELDS = {
+    "etch_tolerance": "etch_m",
+    "permittivity_tolerance": "permittivity",
+    "thickness_tolerance": "thickness",
+    "resistance_tolerance": "resistance",
+    "registration_tolerance": "registration_m",
+}
 
 
 def _theta_range(value: Any, name: str) -> str:
@@ -75,13 +82,7 @@ class ToleranceOptions(ManufactureOptions):
     )
 
     def tolerances(self, usual: Tolerances) -> Tolerances:
-        given = {
-            "permittivity": self.permittivity_tolerance,
-            "thickness": self.thickness_tolerance,
-            "resistance": self.resistance_tolerance,
-            "etch_m": self.etch_tolerance,
-            "registration_m": self.registration_tolerance,
-        }
+        given = {field: getattr(self, name) for name, field in _TOLERANCE_FIELDS.items()}
         return usual.replace(**{name: size for name, size in given.items() if size is not None})
 
 
@@ -104,9 +105,16 @@ class CriteriaOptions(ToleranceOptions, Structure, SpecOptions):
             theta_deg = stored.max_theta_deg if earlier else max(stored.max_theta_deg, theta_deg)
         least_deg, most_deg = self._thetas_deg(stored.min_theta_deg if stored else 0.0, theta_deg)
         planes_deg = angles(self.phi, "phi") if self.phi else stored.planes_deg if stored else ()
-        made = self.manufacture(manufacture), self.tolerances(tolerances)
-        lit = least_deg or 0, planes_deg
-        criteria = Criteria(spec.requirements, most_deg, (), *made, process, *lit)
+        criteria = Criteria(
+            requirements=spec.requirements,
+            max_theta_deg=most_deg,
+            checked_at=(),
+            manufacture=self.manufacture(manufacture),
+            tolerances=self.tolerances(tolerances),
+            process=process,
+            min_theta_deg=least_deg or 0,
+            planes_deg=planes_deg,
+        )
         return checked_as(criteria, criteria.highest_symmetry(self.applied_to(setup).stack))
 
     def _thetas_deg(self, least_deg: float, most_deg: float) -> tuple[float, float]:
@@ -137,11 +145,16 @@ class CriteriaOptions(ToleranceOptions, Structure, SpecOptions):
             for name, declared in SpecOptions.declared().items()
             if declared.flags
         }
-        varied = {each.kind for each in variations(stack, tolerances)}
+        sizes = {name: getattr(tolerances, field) for name, field in _TOLERANCE_FIELDS.items()}
+        if all(each.kind != "resistance" for each in variations(stack, tolerances)):
+            sizes["resistance_tolerance"] = self.resistance_tolerance
+        if len(stack.sheets) == 1:
+            sizes["registration_tolerance"] = None
         thetas_deg = criteria.min_theta_deg, criteria.max_theta_deg
         spelt_out = self.replace(
             **bands,
             **self._with_metal(stack),
+            **sizes,
             spec=(),
             corners=setup.corners if setup.states("corners") else self.corners,
             process=criteria.process,
@@ -153,13 +166,6 @@ class CriteriaOptions(ToleranceOptions, Structure, SpecOptions):
             max_fill=None if limits.max_fill == 1 else limits.max_fill,
             islands=limits.islands,
             corner_contacts=limits.corner_contacts,
-            etch_tolerance=tolerances.etch_m,
-            permittivity_tolerance=tolerances.permittivity,
-            thickness_tolerance=tolerances.thickness,
-            resistance_tolerance=tolerances.resistance
-            if "resistance" in varied
-            else self.resistance_tolerance,
-            registration_tolerance=tolerances.registration_m if len(stack.sheets) > 1 else None,
         )
         return Job(command, spelt_out)
 

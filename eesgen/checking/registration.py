@@ -30,7 +30,7 @@ def registration_costs_db(
 
     def margins_db(x: float, y: float) -> list[list[float]]:
         sweeps = [sweep(design, x, y) for design in designs]
-        together = set_sweep(sweeps) if len(sweeps) > 1 else sweeps[0]
+        together = set_sweep(sweeps)
         return [
             [(together if each.is_of_set else own).least(each).margin_db for each in requirements]
             for own in sweeps

@@ -147,6 +147,8 @@ def _slack(setup: Setup, requirements: Sequence[Requirement]) -> float:
 
 def set_sweep(states: Sequence[Sweep]) -> Sweep:
     """Of designs at the same points. At one's resonance, the others' S is interpolated."""
+    if len(states) == 1:
+        return states[0]
     all_hz = np.unique(np.concatenate([each.all_hz for each in states]))
     all_s: list[Any] = [
         np.apply_along_axis(partial(np.interp, all_hz, each.all_hz), 0, each.all_s[:, :4])
@@ -158,7 +160,7 @@ def set_sweep(states: Sequence[Sweep]) -> Sweep:
 def as_set(states: Sequence[Waves]) -> Waves:
     """(state, frequency, out, in), with four ports if any has them, and with no lobes."""
     are_two = all(each.shape[-1] == 2 for each in states)
-    return np.array([each if are_two else _four_ports(each)[:, :4] for each in states])
+    return np.array([each if are_two else four_ports(each) for each in states])
 
 
 def with_lobes(
@@ -177,11 +179,12 @@ def with_lobes(
     waves = lobe_waves(design, setup.stating(frequency_hz=setup.sweep_hz[is_lit]))
     lobes = np.zeros((len(s), *waves.shape[1:]), s.dtype)
     lobes[is_lit] = waves
-    return np.concatenate([_four_ports(s), lobes], axis=1)
+    return np.concatenate([four_ports(s), lobes], axis=1)
 
 
-def _four_ports(s: Waves) -> Waves:
-    return np.kron(np.eye(2, dtype=s.dtype), s) if s.shape[-1] == 2 else s
+def four_ports(s: Waves) -> Waves:
+    """With TE and TM both, and with no lobes."""
+    return np.kron(np.eye(2, dtype=s.dtype), s) if s.shape[-1] == 2 else s[..., :4, :]
 
 
 def symmetry_name(designs: Iterable[Design], setup: Setup) -> str:

@@ -254,7 +254,7 @@ class _Examination:
     def _solve(self, case: Case) -> Sweep:
         if case not in self._sweeps:
             sweeps = [self._solves.sweep(number, case) for number in self._numbers]
-            self._sweeps[case] = set_sweep(sweeps) if len(sweeps) > 1 else sweeps[0]
+            self._sweeps[case] = set_sweep(sweeps)
         return self._sweeps[case]
 
     def _one_at_a_time(self, incidence: Incidence) -> list[Case]:

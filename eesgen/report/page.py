@@ -10,7 +10,7 @@ import numpy as np
 from eesgen import __version__
 from eesgen.batches.batch import Batch
 from eesgen.cells.raster import Design
-from eesgen.checking.judgement import margin_in_words
+from eesgen.checking.advice import margin_in_words
 from eesgen.checking.variations import in_words, variations
 from eesgen.pictures.captions import angle_in_words, faults_of, surface_in_words
 from eesgen.pictures.gauges import gauges_of, requirement_in_words

@@ -10,6 +10,7 @@ from eesgen.options import Progress
 from eesgen.record import Record
 from eesgen.records.verdict import Margins
 from eesgen.sampling.code_set import CodeSet
+from eesgen.search.effort import Rank
 from eesgen.search.goal import Goal
 from eesgen.search.loop import Search, spread
 from eesgen.search.moves import simpler
@@ -29,9 +30,8 @@ class Finalist(Record, frozen=True):
     margins: Margins
 
     @property
-    def rank(self) -> tuple[bool, float]:
-        """The best is the greatest."""
-        return self.margins.is_met, min(self.margins.band_margins_db, default=-np.inf)
+    def rank(self) -> Rank:
+        return Rank.of(self.margins)
 
 
 def choose_finalists(
@@ -100,6 +100,7 @@ def _judged(goal: Goal, candidate: Candidate) -> Finalist:
     """After a miss, it is judged again if its verdict names a better period that is allowed."""
     codes = np.array([candidate.code], np.uint64)
     shortest_m, longest_m = goal.period_range_m
+    shortest_m = max(shortest_m, goal.shortest_period_m(codes)[0])
 
     def at(period_m: float) -> Finalist:
         margins = judge(goal.design(candidate.code), goal.at(period_m), goal.criteria)
@@ -107,10 +108,7 @@ def _judged(goal: Goal, candidate: Candidate) -> Finalist:
 
     first = at(candidate.period_m)
     better_m = first.margins.better_period_m
-    if (
-        not better_m
-        or not max(shortest_m, goal.shortest_period_m(codes)[0]) <= better_m <= longest_m
-    ):
+    if not better_m or not shortest_m <= better_m <= longest_m:
         return first
     best = max(first, at(better_m), key=lambda finalist: finalist.rank)
     return best.replace(margins=best.margins.replace(better_period_m=None))

@@ -18,7 +18,7 @@ from eesgen.records.spec import Reals, Spec
 from eesgen.records.stack import Incidence
 from eesgen.records.verdict import Criteria
 from eesgen.sampling.manufacture import Rules
-from eesgen.search.effort import weight
+from eesgen.search.effort import score, weight
 from eesgen.search.periods import check_periods, finest_feature_m, longest_period_m
 from eesgen.solver.onsets import grating_lobe_hz
 from eesgen.surrogate.circuit import EquivalentCircuit
@@ -111,14 +111,7 @@ class Goal:
         return shortest_m
 
     def score(self, margins_db: Sequence[Reals]) -> Reals:
-        """(point, ...) for each band -> (...): what the search raises. It has the margin's sign.
-
-        The mean shortfall tells apart the designs whose worst points are alike.
-        """
-        weighted = [
-            margins * weight(requirement)
-            for requirement, margins in zip(self.spec.requirements, margins_db, strict=True)
-        ]
-        worst = np.min([margins.min(0) for margins in weighted], axis=0)
-        shortfall = np.mean([np.minimum(margins, 0).mean(0) for margins in weighted], axis=0)
-        return np.asarray(worst + shortfall)
+        """(point, ...) for each band -> (...). The bands share one weight for their shortfalls."""
+        bands = zip(self.spec.requirements, margins_db, strict=True)
+        weighted = [margins * weight(requirement) for requirement, margins in bands]
+        return score(weighted, 1 / len(weighted))

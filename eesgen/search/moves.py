@@ -56,10 +56,8 @@ def _painted(random: np.random.Generator, bits: Bits, space: CellSpace) -> Bits:
     """Unlike a flip, this can move an edge and keep features that are wider than a pixel."""
     side = len(space.bit_of_quadrant)
     starts = random.integers(-1, side, (2, len(bits), 1))
-    offsets, lengths = (
-        np.arange(side) - starts,
-        random.integers(_LONGEST_STROKE + 1, size=starts.shape),
-    )
+    offsets = np.arange(side) - starts
+    lengths = random.integers(_LONGEST_STROKE + 1, size=starts.shape)
     rows, columns = (offsets >= 0) & (offsets <= lengths)
     design, row, column = np.nonzero(rows[:, :, None] & columns[:, None])
     painted = bits.copy()

@@ -75,11 +75,9 @@ class Library:
         scores, tuned_m = np.full(len(rows), -np.inf), periods_m.copy()
         for coarse_m in np.unique(periods_m):
             group = np.flatnonzero(periods_m == coarse_m)
-            gammas, near_m = (
-                self.gammas[:, rows[group]],
-                map(round_period, coarse_m * _NEAR_PERIODS),
-            )
-            for period_m in np.unique(np.clip(list(near_m), *goal.period_range_m)).tolist():
+            gammas = self.gammas[:, rows[group]]
+            near_m = list(map(round_period, coarse_m * _NEAR_PERIODS))
+            for period_m in np.unique(np.clip(near_m, *goal.period_range_m)).tolist():
                 found = _scores(goal, gammas, period_m)
                 better = (found > scores[group]) & (shortest_m[rows[group]] <= period_m)
                 scores[group[better]], tuned_m[group[better]] = found[better], period_m

@@ -10,13 +10,13 @@ from eesgen.batches.batch import Batch
 from eesgen.batches.parts import Setups
 from eesgen.cells.space import CellSpace
 from eesgen.checking.criteria import shown_setup
-from eesgen.errors import BadInput, Unmet
+from eesgen.errors import BadInput
 from eesgen.files import MODELS
 from eesgen.generator.metadata import CELL_OUTPUTS
 from eesgen.generator.model import Generator, load_generator
 from eesgen.options import Progress
 from eesgen.search import starts
-from eesgen.search.effort import HOPELESS, Effort, Found
+from eesgen.search.effort import HOPELESS, Effort, Found, nothing_found
 from eesgen.search.finalists import Finalist, choose_finalists
 from eesgen.search.goal import Goal
 from eesgen.search.loop import Search, round_size
@@ -99,10 +99,7 @@ def _spend(search: Search, journal: Journal, budget: int, progress: Progress) ->
         hits = sum(trial.complete and trial.score >= 0 for trial in search.best.values())
         progress(search.solves, budget, f"{hits} promising")
     if all(trial.score == HOPELESS for trial in search.best.values()):
-        raise Unmet(
-            "Found no cell that is new and can be made. "
-            "Relax --min-feature or the other rules, or try another --size."
-        )
+        raise nothing_found()
 
 
 def _as_batch(goal: Goal, finalists: Sequence[Finalist]) -> Batch:

@@ -1,1 +1,1 @@
-"""Designs for any stack: a circuit proposes, a model tunes, and the solver corrects and judges."""
+"""Designs for any stack: circuits propose and tune them, and the solver corrects and judges."""

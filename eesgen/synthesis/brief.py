@@ -184,10 +184,8 @@ class Brief:
 
         def wider(band: Requirement) -> Requirement:
             scale = band.highest_hz / self.spec.highest_hz
-            lowest_hz, highest_hz = (
-                band.lowest_hz / (1 + scale * below),
-                band.highest_hz * (1 + scale * above),
-            )
+            lowest_hz = band.lowest_hz / (1 + scale * below)
+            highest_hz = band.highest_hz * (1 + scale * above)
             return band.replace(lowest_hz=lowest_hz, highest_hz=highest_hz)
 
         requirements = self.spec.requirements

@@ -6,12 +6,12 @@ from itertools import product
 
 import numpy as np
 
-from eesgen.checking.sweeps import Sweep, sweep_of
+from eesgen.checking.sweeps import Sweep, four_ports, sweep_of
 from eesgen.records.spec import Waves
 from eesgen.records.stack import Incidence
 from eesgen.search.effort import HOPELESS, weight
 from eesgen.synthesis.brief import Brief, Corner, Draft
-from eesgen.synthesis.model import Case, Correction, Model
+from eesgen.synthesis.circuit import Case, Circuit, Correction
 
 _STEP = 0.02
 _MOST_CORNERS, _LEADING = 10, 2
@@ -21,10 +21,10 @@ _WEAK = 0.2
 
 @dataclass(frozen=True, eq=False)
 class Solved:
-    """The `model` agrees with the solver at this draft. `margins` are by requirement."""
+    """The `circuit` agrees with the solver at this draft. `margins` are by requirement."""
 
     draft: Draft
-    model: Model
+    circuit: Circuit
     margins: list[float]
     solves: int
 
@@ -42,22 +42,22 @@ def solved(
     brief: Brief, draft: Draft, angles: Sequence[Incidence], penalties: Sequence[float] = ()
 ) -> Solved:
     """The solver has the nominal values, and the circuit says what the tolerances add."""
-    nominal = Model(brief, tuple(Case(each, ()) for each in angles), _STEP, Correction(1.0, 0.0))
+    nominal = Circuit(brief, tuple(Case(each, ()) for each in angles), _STEP, Correction(1.0, 0.0))
     setup = brief.setup_of(draft).stating(frequency_hz=nominal.scorer.frequency_hz)
     sweeps = [
         [sweep_of(design, setup.at(incidence), brief.spec.requirements) for incidence in angles]
         for design in brief.designs_of(draft)
     ]
     modes = nominal.modes(draft)
-    exact = np.array([[_four_ports(each.s) for each in state] for state in sweeps])
+    exact = np.array([[four_ports(each.s) for each in state] for state in sweeps], complex)
     rough = nominal.response(draft, modes)
     # With the phase put right first, what is added stays small as the draft changes.
     turns = np.exp(1j * np.angle(exact * rough.conj() + _WEAK**4))
     offsets = exact - turns * rough
 
-    def corrected(cases: Sequence[Case]) -> Model:
+    def corrected(cases: Sequence[Case]) -> Circuit:
         rows = [angles.index(case.incidence) for case in cases]
-        return Model(brief, tuple(cases), _STEP, Correction(turns[:, rows], offsets[:, rows]))
+        return Circuit(brief, tuple(cases), _STEP, Correction(turns[:, rows], offsets[:, rows]))
 
     cases = [Case(*pair) for pair in product(angles, brief.aligned_corners)]
     if brief.variations:
@@ -76,20 +76,17 @@ def solved(
     assert followed.correction
     apart = s - followed.response(draft, modes)
     correction = followed.correction._replace(offsets=followed.correction.offsets + apart)
-    model = Model(brief, followed.cases, _STEP, correction, penalties)
-    on_points = [float(each.min(initial=np.inf)) for each in model.by_requirement([(draft, modes)])]
-    margins = np.nan_to_num(np.minimum(on_points, _at_resonances(model, sweeps)), nan=HOPELESS)
-    return Solved(draft, model, margins.tolist(), len(angles) * len(sweeps))
+    circuit = Circuit(brief, followed.cases, _STEP, correction, penalties)
+    by_requirement = circuit.by_requirement([(draft, modes)])
+    on_points = [float(each.min(initial=np.inf)) for each in by_requirement]
+    margins = np.nan_to_num(np.minimum(on_points, _at_resonances(circuit, sweeps)), nan=HOPELESS)
+    return Solved(draft, circuit, margins.tolist(), len(angles) * len(sweeps))
 
 
-def _four_ports(s: Waves) -> Waves:
-    return np.kron(np.eye(2), s) if s.shape[-1] == 2 else s[..., :4, :]
-
-
-def _at_resonances(model: Model, sweeps: list[list[Sweep]]) -> list[float]:
+def _at_resonances(circuit: Circuit, sweeps: list[list[Sweep]]) -> list[float]:
     """Each requirement's least margin, with the spikes between the points. No tuning sees those."""
-    brief, least = model.brief, []
-    for requirement in model.scorer.requirements:
+    brief, least = circuit.brief, []
+    for requirement in circuit.scorer.requirements:
         planes = brief.criteria.planes_for(brief.symmetry, requirement)
         margins_db = [
             sweep.least(requirement).margin_db
@@ -101,7 +98,7 @@ def _at_resonances(model: Model, sweeps: list[list[Sweep]]) -> list[float]:
     return least
 
 
-def _harmful_cases(nominal: Model, s: Waves) -> Iterator[Case]:
+def _harmful_cases(nominal: Circuit, s: Waves) -> Iterator[Case]:
     """For the margins that are least by the linear model, taking the requirements in turn.
 
     S is (state, nominal and then each variation, angle, frequency, out, in). A null or a peak has
@@ -124,16 +121,16 @@ def _harmful_cases(nominal: Model, s: Waves) -> Iterator[Case]:
     yield from list(dict.fromkeys(in_turn))[: max(_MOST_CORNERS, 2 * len(ranked))]
 
 
-def _worst_corners(model: Model, s: Waves) -> list[Corner]:
+def _worst_corners(circuit: Circuit, s: Waves) -> list[Corner]:
     """Those of its cases that aren't aligned, the worst first."""
     least = [
-        np.hstack(model.scorer.at(case.incidence).by_requirement(s[:, None, [number]])).min(
+        np.hstack(circuit.scorer.at(case.incidence).by_requirement(s[:, None, [number]])).min(
             initial=np.inf
         )
-        for number, case in enumerate(model.cases)
+        for number, case in enumerate(circuit.cases)
     ]
-    corners = dict.fromkeys(model.cases[number].corner for number in np.argsort(least))
-    return [corner for corner in corners if corner not in model.brief.aligned_corners]
+    corners = dict.fromkeys(circuit.cases[number].corner for number in np.argsort(least))
+    return [corner for corner in corners if corner not in circuit.brief.aligned_corners]
 
 
 def _nearest(corners: Sequence[Corner], corner: Corner) -> Corner:

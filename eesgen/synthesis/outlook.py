@@ -49,10 +49,8 @@ def outlook(brief: Brief, best_db: float) -> list[str]:
 
 def _ideal_circuit(brief: Brief) -> tuple[bool, tuple[float, ...]]:
     """Whether one is found that meets the spec at nominal values, and its thicknesses."""
-    scorer, random = (
-        Scorer(brief, brief.first_plane, STEP / 2, brief.spec.requirements),
-        np.random.default_rng(0),
-    )
+    scorer = Scorer(brief, brief.first_plane, STEP / 2, brief.spec.requirements)
+    random = np.random.default_rng(0)
     free = tuple(Choice(each.least, each.most) for each in brief.choices.thicknesses_m)
     with numerics():
         for _ in range(_STARTS):

@@ -16,19 +16,19 @@ from eesgen.solver.layers import each_alone
 from eesgen.surrogate.cascade import Cascade, Values
 from eesgen.surrogate.multimode import Surroundings, surroundings
 from eesgen.synthesis.brief import Brief, Draft
+from eesgen.synthesis.circuit import Case, Circuit
 from eesgen.synthesis.ideal import STEP, fit_targets
-from eesgen.synthesis.model import Case, Model
 from eesgen.synthesis.pool import Pool, pool_for
 from eesgen.synthesis.scorer import Scorer
 from eesgen.synthesis.suggestions import Suggesters, Target
 
-_OFFERED, _PERIODS = 600, 4
+_SHORTLISTED, _PERIODS = 600, 4
 _FLIPS_RANKED = 60
 # For each row and column. Tuning gains more than a detail that happens to fit.
 _COMPLEXITY_PENALTY = 0.015
 
 
-class Offer(NamedTuple):
+class Shortlist(NamedTuple):
     """Cells for one sheet, with their `admittances` (axis, axis, frequency, cell) there."""
 
     cells: list[Cell]
@@ -77,14 +77,14 @@ class Proposer:
             drafts = [draft.replace(states=(*draft.states, cells), source=best.source)]
         return drafts[0]
 
-    def child(self, model: Model, parent: Draft) -> Draft | None:
+    def child(self, circuit: Circuit, parent: Draft) -> Draft | None:
         chance = self.random.random()
         if chance < 0.45:
-            return self.flipped(model, parent)[0]
+            return self.flipped(circuit, parent)[0]
         return self._repicked(self._restocked(parent) if chance < 0.65 else parent)
 
-    def flipped(self, model: Model, parent: Draft) -> tuple[Draft, float]:
-        """The best of some drafts with one pixel flipped, by this model, and its score."""
+    def flipped(self, circuit: Circuit, parent: Draft) -> tuple[Draft, float]:
+        """The best of some drafts with one pixel flipped, by this circuit, and its score."""
         brief = self.brief
         drafts = [
             parent.with_cell(place, cell)
@@ -96,7 +96,7 @@ class Proposer:
             return parent, HOPELESS
         most = int(_FLIPS_RANKED * min(9 / brief.size, 1) / (1 + 2 * brief.stretch))
         drafts = [drafts[n] for n in self.random.permutation(len(drafts))[:most]]
-        scores = model.scores(drafts)
+        scores = circuit.scores(drafts)
         return drafts[scores.argmax()], float(scores.max())
 
     def _period_m(self) -> float:
@@ -115,7 +115,7 @@ class Proposer:
         state = int(random.integers(len(parent.states)))
         scorer = self._scorer(self._wanted_phase_deg(parent, state) if brief.spec.states > 1 else 0)
         around, first = self._around(parent, scorer), state * brief.sheets
-        modes = Model(brief, (), STEP, is_rough=True).modes(parent)[first : first + brief.sheets]
+        modes = Circuit(brief, (), STEP, is_rough=True).modes(parent)[first : first + brief.sheets]
         admittances = [
             around.shunts(n, m.weights[None], m.means[None]) for n, m in enumerate(modes)
         ]
@@ -172,26 +172,27 @@ class Proposer:
         """Each sheet in turn takes the cell that does best beside the others as they then are."""
         brief, admittances = self.brief, list(admittances)
         cascade = Cascade(brief.stack_of(draft), scorer.sweep_hz, scorer.incidences, brief.symmetry)
-        offers: dict[int, Offer | None] = {}
+        shortlists: dict[int, Shortlist | None] = {}
         cells, sources = {}, {}
         for sheet in order:
-            if sheet not in offers:
+            if sheet not in shortlists:
                 without = spent[sheet].rows if spent else ()
-                offers[sheet] = self._offer(draft, scorer, sheet, admittances[sheet], without)
-            if (offer := offers[sheet]) is None:
+                target = admittances[sheet]
+                shortlists[sheet] = self._shortlist(draft, scorer, sheet, target, without)
+            if (shortlist := shortlists[sheet]) is None:
                 return Picked(HOPELESS, {})
-            admittances[sheet] = offer.admittances
+            admittances[sheet] = shortlist.admittances
             scores = scorer.scores(cascade.response(admittances, draft.thicknesses_m)[None])
-            scores -= _COMPLEXITY_PENALTY * np.array([cell.lines for cell in offer.cells])
+            scores -= _COMPLEXITY_PENALTY * np.array([cell.lines for cell in shortlist.cells])
             best = scores.argmax()
-            cells[sheet], sources[sheet] = offer.cells[best], offer.sources[best]
-            admittances[sheet] = offer.admittances[..., [best]]
+            cells[sheet], sources[sheet] = shortlist.cells[best], shortlist.sources[best]
+            admittances[sheet] = shortlist.admittances[..., [best]]
         score = float(scores[best]) - brief.lobe_penalty(draft.period_m)
         return Picked(score, cells, min(sources.values()))
 
-    def _offer(
+    def _shortlist(
         self, draft: Draft, scorer: Scorer, sheet: int, target: Values, without: tuple[str, ...]
-    ) -> Offer | None:
+    ) -> Shortlist | None:
         """Some of the pool, and what is suggested for the target; none of them with these rows."""
         brief, around = self.brief, self._around(draft, scorer)
         alone = each_alone(brief.stack_of(draft))[sheet]
@@ -201,14 +202,15 @@ class Proposer:
         pools = pool_for(brief, sheet, self.seed), Pool(fitting, brief.resistance(sheet))
         cells, admittances = [], []
         for pool in pools:
-            rows = self.random.permutation(pool.fitting(brief, sheet, draft.period_m))[:_OFFERED]
+            rows = pool.fitting(brief, sheet, draft.period_m)
+            rows = self.random.permutation(rows)[:_SHORTLISTED]
             if kept := [row for row in rows.tolist() if pool.cells[row].rows != without]:
                 cells += [pool.cells[row] for row in kept]
                 admittances.append(around.shunts(sheet, pool.weights[kept], pool.means[kept]))
         if not cells:
             return None
         sources = [suggested.get(cell, Source.UNIFORM) for cell in cells]
-        return Offer(cells, sources, np.concatenate(admittances, axis=-1))
+        return Shortlist(cells, sources, np.concatenate(admittances, axis=-1))
 
     def _around(self, draft: Draft, scorer: Scorer) -> Surroundings:
         stack = self.brief.stack_of(draft)
@@ -226,9 +228,9 @@ class Proposer:
         """Where the other states of a set would have this one."""
         brief = self.brief
         phase = next(_as_phase(each, 0) for each in brief.spec.requirements if each.is_of_set)
-        model = Model(brief, (Case(brief.first_plane[0], ()),), STEP / 4, is_rough=True)
-        nearest = abs(model.scorer.sweep_hz - phase.lowest_hz).argmin()
-        s, port = model.response(draft, model.modes(draft)), 2 * (phase.polarisation == "TM")
+        circuit = Circuit(brief, (Case(brief.first_plane[0], ()),), STEP / 4, is_rough=True)
+        nearest = abs(circuit.scorer.sweep_hz - phase.lowest_hz).argmin()
+        s, port = circuit.response(draft, circuit.modes(draft)), 2 * (phase.polarisation == "TM")
         waves = s[:, 0, nearest, port + (not brief.setup.stack.ground), port]
         waves = waves * np.exp(2j * np.pi * (state - np.arange(len(s))) / len(s))
         return float(np.angle(np.delete(waves, state).sum(), deg=True))

@@ -14,7 +14,7 @@ from eesgen.synthesis.brief import Brief, Draft
 from eesgen.synthesis.correction import solves_of
 from eesgen.synthesis.proposals import Proposer
 from eesgen.synthesis.suggestions import Suggesters
-from eesgen.synthesis.trials import Judged, Trial, correct, explore, verdict
+from eesgen.synthesis.tasks import Judged, Rated, correct, explore, verdict
 
 # Rounds don't depend on the workers, so a seed always gives the same designs.
 _EXPLORED, _FRESH_SHARE, _CORRECTED = 8, 0.4, 2
@@ -82,7 +82,7 @@ class Synthesis:
 
     @property
     def lacking(self) -> int:
-        return max(self.effort.wanted - sum(each.rank[0] for each in self.judged.values()), 0)
+        return max(self.effort.wanted - sum(each.rank.is_met for each in self.judged.values()), 0)
 
     def run(self, journal: Journal) -> None:
         """Until enough designs are met, or the budget is spent."""
@@ -118,12 +118,12 @@ class Synthesis:
         usual = max(min(corrected, default=0.0), 0.0)
         looks = usual > _MISLED
         calls = [self._call(explore, p.draft if p else None, floor, looks) for p in parents]
-        for parent, trial in zip(parents, journal.in_order(Trial, calls), strict=True):
-            self.solves += trial.solves
+        for parent, rated in zip(parents, journal.in_order(Rated, calls), strict=True):
+            self.solves += rated.solves
             inherited = parent.handicap if parent else usual
-            if trial.draft and trial.score > HOPELESS:
-                handicap = inherited if trial.handicap is None else trial.handicap
-                self._enter(Entry(trial.draft, trial.score, handicap))
+            if rated.draft and rated.score > HOPELESS:
+                handicap = inherited if rated.handicap is None else rated.handicap
+                self._enter(Entry(rated.draft, rated.score, handicap))
 
     def _correct(self, journal: Journal, is_due: bool) -> None:
         scores = [each.score for each in self._ranked() if each.is_corrected]
@@ -137,12 +137,12 @@ class Synthesis:
                 hopeful.insert(0, best)
         chosen = hopeful[: max(_CORRECTED, min(self.lacking, _EXPLORED))]
         calls = [self._call(correct, entry.draft, floor) for entry in chosen]
-        for entry, trial in zip(chosen, journal.in_order(Trial, calls), strict=True):
-            self.solves += trial.solves
+        for entry, rated in zip(chosen, journal.in_order(Rated, calls), strict=True):
+            self.solves += rated.solves
             self.entries.remove(entry)
-            assert trial.draft
-            handicap = entry.by_circuit - trial.score
-            self._enter(Entry(trial.draft, entry.by_circuit, handicap, entry.corrections + 1))
+            assert rated.draft
+            handicap = entry.by_circuit - rated.score
+            self._enter(Entry(rated.draft, entry.by_circuit, handicap, entry.corrections + 1))
 
     def _judge(self, journal: Journal, entries: list[Entry], spare: int = 0) -> None:
         chosen = entries[: self.lacking + spare]
@@ -150,8 +150,9 @@ class Synthesis:
         for entry, found in zip(chosen, journal.in_order(Judged, calls), strict=True):
             self.solves += found.solves
             entry.is_judged, kind = True, _kind(found.draft)
-            if not found.rank[0]:
-                entry.handicap = entry.by_circuit - min(max(found.rank[1], HOPELESS), entry.score)
+            if not found.rank.is_met:
+                worst_db = max(found.rank.worst_db, HOPELESS)
+                entry.handicap = entry.by_circuit - min(worst_db, entry.score)
             if not self._is_known(found.draft):
                 self.judged[kind] = max(self.judged.get(kind, found), found, key=lambda j: j.rank)
 
@@ -196,7 +197,7 @@ class Synthesis:
 
     def _unjudged(self) -> list[Entry]:
         """The corrected ones, but for those of a kind that is met."""
-        met = {kind for kind, each in self.judged.items() if each.rank[0]}
+        met = {kind for kind, each in self.judged.items() if each.rank.is_met}
         open_ones = (each for each in self._ranked() if each.is_corrected and not each.is_judged)
         return [each for each in open_ones if _kind(each.draft) not in met]
 

@@ -7,8 +7,8 @@ import numpy as np
 from eesgen.batches.batch import Batch
 from eesgen.cells.cell import Cell
 from eesgen.checking.criteria import shown_setup
-from eesgen.errors import BadInput, Unmet
-from eesgen.search.effort import Effort, Found
+from eesgen.errors import BadInput
+from eesgen.search.effort import Effort, Found, nothing_found
 from eesgen.search.periods import check_periods
 from eesgen.simulation.journal import Journal
 from eesgen.solver.limits import Demand, demand_of
@@ -72,10 +72,7 @@ class StackSearch:
         synthesis.run(journal)
         finalists = synthesis.finalists()
         if not finalists:
-            raise Unmet(
-                "Found no cell that is new and can be made. "
-                "Relax --min-feature or the other rules, or try --stretch or another --size."
-            )
+            raise nothing_found()
         drafts = [each.draft for each in finalists for _ in each.margins]
         setups = [shown_setup(brief.setup_of(d), brief.criteria, brief.symmetry) for d in drafts]
         patterns = [design for each in finalists for design in each.draft.patterns]

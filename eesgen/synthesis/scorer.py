@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from eesgen.records.spec import Reals, Requirement, View, Waves
 from eesgen.records.stack import Incidence
-from eesgen.search.effort import HOPELESS, weight
+from eesgen.search.effort import HOPELESS, score, weight
 from eesgen.synthesis.brief import Brief
 
 
@@ -55,11 +55,8 @@ class Scorer:
         return found
 
     def scores(self, s: Waves) -> Reals:
-        """(draft,): the least margin, less the mean shortfall, which tells bad drafts apart."""
-        found = self.by_requirement(s)
-        worst = np.min([each.min(axis=1) for each in found], axis=0)
-        shortfall = np.sum([np.minimum(each, 0).mean(axis=1) for each in found], axis=0)
-        return np.asarray(np.nan_to_num(worst + shortfall, nan=HOPELESS))
+        """(draft,), from S as for `by_requirement`."""
+        return np.nan_to_num(score([each.T for each in self.by_requirement(s)]), nan=HOPELESS)
 
     def _views(self, requirement: Requirement) -> Iterator[tuple[slice | list[int], View]]:
         planes = self._brief.criteria.planes_for(self._brief.symmetry, requirement)

@@ -12,7 +12,7 @@ from eesgen.records.ranges import Choice
 from eesgen.records.spec import Reals
 from eesgen.surrogate.modes import Modes
 from eesgen.synthesis.brief import Brief, Draft
-from eesgen.synthesis.model import Model
+from eesgen.synthesis.circuit import Circuit
 
 # The step of a derivative.
 _NUDGE = 1e-4
@@ -70,20 +70,20 @@ def _slacks(brief: Brief, cell: Cell, finest: float) -> Reals:
     return np.append(np.log(features / finest) - _SPARE_WIDTH, 10 * fills)
 
 
-def tuned(model: Model, start: Draft, reach: float, steps: int) -> tuple[Draft, float]:
+def tuned(circuit: Circuit, start: Draft, reach: float, steps: int) -> tuple[Draft, float]:
     """The best draft that keeps to the rules, and its score. No size moves by over exp(`reach`).
 
     It raises t while every margin is at least t, by sequential quadratic programming.
     """
-    dials, meshes = Dials(model.brief, start), [each.counts for each in model.modes(start)]
-    count, found = len(dials.limits), {start: float(model.scores([start])[0])}
+    dials, meshes = Dials(circuit.brief, start), [each.counts for each in circuit.modes(start)]
+    count, found = len(dials.limits), {start: float(circuit.scores([start])[0])}
 
     @lru_cache(maxsize=2)
     def at(point: tuple[float, ...]) -> tuple[Draft, list[Modes], Reals, Reals]:
         draft = dials.draft(np.array(point))
         # One mesh throughout keeps the margins smooth.
-        modes = model.modes(draft, meshes)
-        margins, slacks = model.margins([(draft, modes)])[0], dials.slacks(draft)
+        modes = circuit.modes(draft, meshes)
+        margins, slacks = circuit.margins([(draft, modes)])[0], dials.slacks(draft)
         if slacks.min() > -_SPARE_WIDTH / 2:
             found[draft] = float(margins.min())
         return draft, modes, margins, slacks
@@ -98,7 +98,7 @@ def tuned(model: Model, start: Draft, reach: float, steps: int) -> tuple[Draft, 
         nudged = [dials.draft(each) for each in point[1:] + np.diag(nudges)]
         moved = [(each, list(map(_moved, modes, draft.cells, each.cells))) for each in nudged]
         changes = np.hstack(
-            [(model.margins(moved) - margins)[:, watched], [*map(dials.slacks, nudged)] - slacks]
+            [(circuit.margins(moved) - margins)[:, watched], [*map(dials.slacks, nudged)] - slacks]
         )
         return np.column_stack(
             [np.repeat([-1, 0], [len(watched), len(slacks)]), changes.T / nudges]

@@ -209,6 +209,12 @@ def test_a_set_has_its_number_of_designs_on_one_period():
         eesgen.check([patch(2)], **REFLECTARRAY, states="28GHz:2:20deg")
 
 
+def test_a_design_is_not_given_the_verdicts_of_two_sets():
+    cells = np.array([patch(2), patch(14), patch(2), patch(4)])
+    with pytest.raises(eesgen.BadInput, match="#0 and #2 are one design in two sets"):
+        eesgen.check(cells, **REFLECTARRAY, states="28GHz:2:45deg")
+
+
 def test_power_in_grating_lobes_is_not_absorbed():
     """The patches scatter most of the wave away from the specular direction."""
     given = {"layers": ["sheet", "3,0.001:1mm", "ground"], "period": "10mm", "workers": 1} | IDEAL

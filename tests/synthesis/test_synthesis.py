@@ -13,8 +13,8 @@ from eesgen.cells import measures
 from eesgen.cells.cell import Cell
 from eesgen.synthesis import pool, rounds
 from eesgen.synthesis.brief import Draft
+from eesgen.synthesis.circuit import Case, Circuit
 from eesgen.synthesis.correction import solved
-from eesgen.synthesis.model import Case, Model
 from eesgen.synthesis.outlook import outlook
 from eesgen.synthesis.suggestions import Suggesters, Target
 from eesgen.synthesis.tuning import rounded, tuned
@@ -154,11 +154,11 @@ def test_after_a_miss_a_splitter_is_told_to_lower_its_symmetry():
 
 def test_tuning_finds_the_period_and_keeps_to_the_smallest_gap():
     brief = brief_of(**CONDUCTOR, **IDEAL, stretch=True, min_feature="0.5mm", period="9-11mm")
-    model = Model(brief, (Case(eesgen.Incidence(), ()),), 0.03)
+    circuit = Circuit(brief, (Case(eesgen.Incidence(), ()),), 0.03)
     small = PATCH.replace(widths=(0.15, 0.35), heights=(0.15, 0.35))
     start = Draft(((small,),), 9e-3, (1.6e-3,), (0.0,))
-    draft, score = tuned(model, start, 2.5, 30)
-    assert model.scores([start])[0] < 0 < score
+    draft, score = tuned(circuit, start, 2.5, 30)
+    assert circuit.scores([start])[0] < 0 < score
     draft = rounded(brief, draft)
     assert 9e-3 <= draft.period_m <= 11e-3
     assert draft.cells[0].narrowest * draft.period_m >= 0.5e-3
@@ -215,5 +215,5 @@ def test_bad_input_is_refused_with_the_cure(refused, words, message):
 def test_at_a_steep_angle_a_single_frequency_is_corrected_with_its_surroundings():
     brief = brief_of(stopbands="15GHz:3dB", substrate="FR4:0.4mm", stretch=True, max_theta=45)
     found = solved(brief, Draft(((PATCH,),), 9e-3, (0.4e-3,), (0.0,)), brief.first_plane)
-    assert found.model.scorer.sweep_hz[0] < 14.7e9 < 15.3e9 < found.model.scorer.sweep_hz[-1]
+    assert found.circuit.scorer.sweep_hz[0] < 14.7e9 < 15.3e9 < found.circuit.scorer.sweep_hz[-1]
     assert found.score > 0

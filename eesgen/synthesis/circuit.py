@@ -39,7 +39,7 @@ class Correction(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class Circuit:
     """With frequencies in a ratio of about 1 + `step`. `penalties` are by requirement."""
 
     brief: Brief

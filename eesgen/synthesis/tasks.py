@@ -7,16 +7,16 @@ from itertools import product
 
 import numpy as np
 
-from eesgen.checking.judgement import judge, judge_set
+from eesgen.checking.judgement import judge_set
 from eesgen.errors import EesgenError
 from eesgen.record import Record
 from eesgen.records.stack import Incidence
 from eesgen.records.verdict import Margins
-from eesgen.search.effort import HOPELESS, weight
+from eesgen.search.effort import HOPELESS, Rank, weight
 from eesgen.solver.solve import numerics
 from eesgen.synthesis.brief import Brief, Draft
+from eesgen.synthesis.circuit import Case, Circuit
 from eesgen.synthesis.correction import Solved, solved
-from eesgen.synthesis.model import Case, Model
 from eesgen.synthesis.proposals import Proposer
 from eesgen.synthesis.tuning import rounded, tuned
 
@@ -30,7 +30,7 @@ _LASTING = 0.7
 _LITTLE, _AMPLE, _FAR = 0.01, 0.25, 1.0
 
 
-class Trial(Record, frozen=True):
+class Rated(Record, frozen=True):
     """`handicap` is what a look by the solver takes from the circuit's `score`."""
 
     draft: Draft | None
@@ -47,34 +47,32 @@ class Judged(Record, frozen=True):
     solves: int = 0
 
     @property
-    def rank(self) -> tuple[bool, float]:
-        """The best is the greatest."""
-        worst_db = min(min(each.band_margins_db, default=-np.inf) for each in self.margins)
-        return all(each.is_met for each in self.margins), worst_db
+    def rank(self) -> Rank:
+        return Rank.of(*self.margins)
 
 
-def explore(proposer: Proposer, parent: Draft | None, floor: float | None, looks: bool) -> Trial:
+def explore(proposer: Proposer, parent: Draft | None, floor: float | None, looks: bool) -> Rated:
     """A fresh draft, or a child of the parent. It is given up once it can't hope for the `floor`.
 
     If it `looks`, the draft is solved in one plane, for what the circuit can't see.
     """
     brief = proposer.brief
-    rough = Model(brief, _cases(brief, brief.first_plane), _STEP, is_rough=True)
+    rough = Circuit(brief, _cases(brief, brief.first_plane), _STEP, is_rough=True)
     with suppress(EesgenError), numerics():
         draft = proposer.child(rough, parent) if parent else proposer.fresh()
         if draft is None:
-            return Trial(None)
+            return Rated(None)
         draft, score = _settled(proposer, rough, draft, _REACH, floor or 0.0)
         if floor is not None and score < floor - _AMPLE and (looks or brief.is_steep):
-            return Trial(None)
+            return Rated(None)
         if brief.is_steep and score > -_FAR:
-            tilted = Model(brief, _cases(brief, brief.extremes), _STEP)
+            tilted = Circuit(brief, _cases(brief, brief.extremes), _STEP)
             draft, score = _settled(proposer, tilted, draft, _REACH / 2, floor or 0.0)
         if not looks:
-            return Trial(draft, score)
+            return Rated(draft, score)
         seen = solved(brief, draft, brief.first_plane)
-        return Trial(draft, score, seen.solves, _LASTING * (score - seen.score))
-    return Trial(None)
+        return Rated(draft, score, seen.solves, _LASTING * (score - seen.score))
+    return Rated(None)
 
 
 def _cases(brief: Brief, angles: Sequence[Incidence]) -> tuple[Case, ...]:
@@ -82,21 +80,21 @@ def _cases(brief: Brief, angles: Sequence[Incidence]) -> tuple[Case, ...]:
 
 
 def _settled(
-    proposer: Proposer, model: Model, draft: Draft, reach: float, floor: float
+    proposer: Proposer, circuit: Circuit, draft: Draft, reach: float, floor: float
 ) -> tuple[Draft, float]:
     """Improved for as long as one more such gain would reach the floor."""
-    score = float(model.scores([draft])[0])
+    score = float(circuit.scores([draft])[0])
     for _ in range(_TUNINGS):
-        before, (draft, score) = score, _improved(proposer, model, draft, reach)
+        before, (draft, score) = score, _improved(proposer, circuit, draft, reach)
         if score - before < max(2 * _LITTLE, floor - score) or score > _AMPLE:
             break
     return draft, score
 
 
-def correct(proposer: Proposer, draft: Draft, floor: float) -> Trial:
+def correct(proposer: Proposer, draft: Draft, floor: float) -> Rated:
     """The draft as it does best by the solver, at the worst of its angles and tolerances.
 
-    Near the normal it is mended there first, and at all angles only if it then reaches the `floor`.
+    Near the normal one plane comes first, and all angles only if it then reaches the `floor`.
     """
     brief, solves = proposer.brief, 0
     with suppress(EesgenError), numerics():
@@ -106,15 +104,15 @@ def correct(proposer: Proposer, draft: Draft, floor: float) -> Trial:
             draft, solves = found.draft, solves + found.solves
             if found.score < max(floor, -2 * _AMPLE):
                 break
-        return Trial(draft, found.score, solves)
-    return Trial(draft, HOPELESS, solves + 1)
+        return Rated(draft, found.score, solves)
+    return Rated(draft, HOPELESS, solves + 1)
 
 
 def verdict(proposer: Proposer, draft: Draft) -> Judged:
     """After a near miss, it is tuned for what the verdict found, and judged once more."""
     brief = proposer.brief
     first = _judged(brief, draft)
-    if first.rank[0] or not all(each.band_margins_db and not each.faults for each in first.margins):
+    if first.rank.is_met or any(each.faults for each in first.margins):
         return first
     weights = list(map(weight, brief.spec.requirements))
     margins = np.min([each.band_margins_db for each in first.margins], axis=0) * weights
@@ -122,34 +120,31 @@ def verdict(proposer: Proposer, draft: Draft) -> Judged:
         return first
     with suppress(EesgenError), numerics():
         start = solved(brief, draft, brief.extremes)
-        model = replace(start.model, penalties=(start.margins - margins).tolist())
-        found = _mapped(proposer, replace(start, model=model, margins=margins.tolist()), 0.0)
+        circuit = replace(start.circuit, penalties=(start.margins - margins).tolist())
+        found = _mapped(proposer, replace(start, circuit=circuit, margins=margins.tolist()), 0.0)
         second = _judged(brief, found.draft) if found.score >= 0 else first
         return max(first, second, key=lambda each: each.rank).replace(solves=found.solves)
     return first
 
 
 def _judged(brief: Brief, draft: Draft) -> Judged:
-    designs, setup = brief.designs_of(draft), brief.setup_of(draft)
-    if len(designs) > 1:
-        return Judged(draft, judge_set(designs, setup, brief.criteria))
-    return Judged(draft, [judge(designs[0], setup, brief.criteria)])
+    return Judged(draft, judge_set(brief.designs_of(draft), brief.setup_of(draft), brief.criteria))
 
 
 def _mapped(proposer: Proposer, best: Solved, floor: float) -> Solved:
     """Space mapping: tune the corrected circuit, solve, and keep the step if the solver agrees."""
     brief, reach, solves = proposer.brief, _CORRECTED_REACH, best.solves
-    angles = tuple(dict.fromkeys(best.model.scorer.incidences))
+    angles = tuple(dict.fromkeys(best.circuit.scorer.incidences))
     for _ in range(_CORRECTIONS):
-        start = float(best.model.scores([best.draft])[0])
+        start = float(best.circuit.scores([best.draft])[0])
         is_spiked = best.score < min(start, 0) - 2 * _AMPLE
         if is_spiked or best.score > _AMPLE:
             break
-        step, hoped = _improved(proposer, best.model, best.draft, reach)
+        step, hoped = _improved(proposer, best.circuit, best.draft, reach)
         gain = hoped - start
         if gain < _LITTLE / 2 or best.score + 2 * gain < floor:
             break
-        found = solved(brief, rounded(brief, step), angles, best.model.penalties)
+        found = solved(brief, rounded(brief, step), angles, best.circuit.penalties)
         solves += found.solves
         if found.score < best.score + gain / 2:
             reach /= 2.5
@@ -157,11 +152,13 @@ def _mapped(proposer: Proposer, best: Solved, floor: float) -> Solved:
     return replace(best, solves=solves)
 
 
-def _improved(proposer: Proposer, model: Model, draft: Draft, reach: float) -> tuple[Draft, float]:
+def _improved(
+    proposer: Proposer, circuit: Circuit, draft: Draft, reach: float
+) -> tuple[Draft, float]:
     """Tuned. Even pixels can't be, so they are flipped for as long as that gains."""
-    draft, score = tuned(model, draft, reach, 6 if model.is_tilted else 10)
+    draft, score = tuned(circuit, draft, reach, 6 if circuit.is_tilted else 10)
     for _ in range(0 if proposer.brief.stretch else int(4 * reach + 0.7)):
-        flipped, flipped_score = proposer.flipped(model, draft)
+        flipped, flipped_score = proposer.flipped(circuit, draft)
         if flipped_score < score + _LITTLE / 4:
             break
         draft, score = flipped, flipped_score
