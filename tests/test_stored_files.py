@@ -32,6 +32,19 @@ def test_batch():
     assert np.allclose(eesgen.simulate(batch[0], accuracy="standard").s, batch[0].s, atol=0.02)
 
 
+def test_design():
+    batch = eesgen.load(STORED / "design.h5").save("copy.h5")
+    margins = batch.verdict.margins_of("9:0x2be4", batch.setup)
+    assert margins.band_margins_db == pytest.approx([44.234], abs=1e-3)
+    # The table's RO3010 has changed since.
+    assert batch.setup.stack.layers[0].permittivity == 10.2
+    with h5py.File(STORED / "design.h5") as old:
+        assert set(old) == {*batch.columns, "geometry", "frequency_hz"}
+        assert all(
+            decoded(old.attrs[name]) == batch.attributes[name] for name in ("spec", "search")
+        )
+
+
 def test_generator():
     generator = load_generator(STORED / "generator.onnx")
     logits = generator.run(np.ones((1, 6), np.float32), generator.one_hot(np.array([1])))

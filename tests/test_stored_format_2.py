@@ -51,6 +51,19 @@ def test_stacks_with_differing_grids_and_sizes():
     assert batch.s[1, 1, 0, 0] == pytest.approx(-0.1603642 - 0.1713913j)
 
 
+def test_the_verdicts_of_one_pattern_at_two_periods():
+    batch = eesgen.load(STORED / "checked.h5").save("copy.h5")
+    wide, fine = map(batch.verdict.margins_of, batch.names, batch.setups.each(2))
+    assert wide.band_margins_db == pytest.approx([-14.0632], abs=1e-4) and not wide.faults
+    assert "39.3um" in fine.faults[0]
+    assert batch.verdict.criteria.process == "pcb"
+    with h5py.File(STORED / "checked.h5") as old:
+        assert set(old) == {*batch.columns, "geometry", "frequency_hz"}
+        assert all(
+            decoded(old.attrs[name]) == batch.attributes[name] for name in ("spec", "search")
+        )
+
+
 def with_unknown_physics(file):
     stack = json.loads(file.attrs["stack"])
     stack["items"][1]["layer"]["permeability"] = 2
