@@ -13,7 +13,8 @@ NAME = re.compile(
     re.IGNORECASE,
 )
 _ROW = re.compile(r"(?<![a-z])row[ _-]?(\d{1,10})(?![0-9])", re.IGNORECASE)
-_ANGLE = re.compile(r"(?<![a-z])(theta|phi)[ _=]?(-?\d+(?:[.p]\d+)?)", re.IGNORECASE)
+_ANGLE = re.compile(r"(?<![a-z])(theta|phi)[ _=]?(-?\d+(?:[.,p]\d+)?)", re.IGNORECASE)
+_DEGREES = re.compile(r"(\d{1,3}(?:[.,p]\d+)?) ?(?:deg(?:rees?)?(?![a-z])|°)", re.IGNORECASE)
 
 # A design's name, or its row in a batch.
 Key = str | int
@@ -80,4 +81,13 @@ def says_tm(file_name: str) -> bool:
 def angles_in(file_name: str) -> dict[str, float]:
     """`theta_deg` and `phi_deg`, from a name like `9_0x1a2b_theta22.5_phi-45.s4p`."""
     found = _ANGLE.findall(file_name.lower())
-    return {f"{angle}_deg": float(value.replace("p", ".")) for angle, value in found}
+    return {f"{angle}_deg": _decimal(value) for angle, value in found}
+
+
+def degrees_in(file_name: str) -> list[float]:
+    """From a name like `9_0x1a2b_45deg.s2p`, which doesn't say what the angle is of."""
+    return list(map(_decimal, _DEGREES.findall(NAME.sub("", file_name.lower()))))
+
+
+def _decimal(number: str) -> float:
+    return float(re.sub("[,p]", ".", number))

@@ -11,7 +11,7 @@ from eesgen.errors import BadInput, choose
 from eesgen.options import Options, option
 from eesgen.readers import result_table, touchstone
 from eesgen.readers.header import Header
-from eesgen.readers.names import angles_in, name_in, says_tm
+from eesgen.readers.names import angles_in, degrees_in, name_in, says_tm
 from eesgen.readers.network import Network
 from eesgen.readers.ports import (
     PORT_NAMES,
@@ -86,6 +86,8 @@ def _result(path: Path, network: Network, options: ResultOptions, setup: Setup) 
     check_frequency_count(len(network.frequency_hz))
     header = _with_name(network.header, path.name)
     incidence = header.incidence_among(setup.incidences)
+    if not header.states_angle:
+        _refuse_other_angles(path.name, incidence)
     ground = (header.stack or setup.stack).ground
     order = _port_order(network, options, ground, says_tm(path.name))
     kept = [index for index, port in enumerate(order) if port is not None]
@@ -117,6 +119,15 @@ def _with_name(header: Header, file_name: str) -> Header:
     if not named.fits(incidence):
         raise BadInput(f"It is for {incidence}, and its name says otherwise. Rename the file.")
     return header
+
+
+def _refuse_other_angles(file_name: str, incidence: Incidence) -> None:
+    for angle in degrees_in(file_name):
+        if angle not in (incidence.theta_deg, abs(incidence.phi_deg)):
+            raise BadInput(
+                f"Its name has {angle:g} deg, and it would be taken for {incidence}. Say what "
+                f"that angle is, like 9_0x1a2b_theta{angle:g}_phi0.s2p."
+            )
 
 
 def _port_order(network: Network, options: ResultOptions, ground: bool, is_tm: bool) -> PortOrder:

@@ -295,3 +295,11 @@ def test_planes_move_as_a_layer_of_air_does():
 def test_planes_that_leave_doubt_are_refused(planes):
     with pytest.raises(eesgen.BadInput):
         ResultOptions(planes=planes)
+
+
+def test_an_angle_in_a_name_is_not_taken_for_the_normal():
+    text = "# GHz S RI R 377\n" + line(10, shunt(90j, ETA))
+    with pytest.raises(eesgen.BadInput, match="theta45_phi0"):
+        read(text, "9_0x1a2b_45deg.s2p")
+    assert read(text, "9_0x1a2b_0deg.s2p")[0].incidence.theta_deg == 0
+    assert read(text, "9_0x1a2b_theta22,5deg.s2p")[0].incidence.theta_deg == 22.5
