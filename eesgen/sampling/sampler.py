@@ -116,17 +116,21 @@ class Sampler:
         def sift(kept: Rows, codes: Codes, tests: dict[str, Check]) -> Rows:
             for reason, passes in tests.items():
                 passed = passes(codes[kept])
-                failed[reason], kept = kept[~passed], kept[passed]
+                failed[reason] = np.concatenate([failed.get(reason, kept[:0]), kept[~passed]])
+                kept = kept[passed]
             return kept
 
         kept = sift(kept, proposals.codes, self.checks | {"known": self._is_unknown})
         designs = proposals.codes.copy()
         designs[kept] = canonical(designs[kept], self.space)
         kept = sift(kept, designs, {"duplicate": self._is_first})
-        kept = sift(kept, proposals.codes, self.solved_checks)
+        # Only as many are solved as may still be needed.
+        kept, waiting = kept[:0], kept
+        while len(waiting) and (lacking := wanted - len(kept)):
+            due, waiting = waiting[:lacking], waiting[lacking:]
+            kept = np.concatenate([kept, sift(due, proposals.codes, self.solved_checks)])
         # Draws after the last design that is needed count for nothing.
-        used = int(kept[wanted - 1]) + 1 if len(kept) >= wanted else len(proposals.codes)
-        kept = kept[:wanted]
+        used = int(kept[wanted - 1]) + 1 if len(kept) == wanted else len(proposals.codes)
         self.drawn += used
         self.rejected += Counter({why: int(np.sum(rows < used)) for why, rows in failed.items()})
         self._delivered.add(designs[kept])

@@ -27,17 +27,19 @@ def klayout_minimum(geometry, check):
 
     side, scale = len(geometry), 1000
     metal = db.Region()
-    for row, column in np.argwhere(np.tile(geometry, (3, 3))).tolist():
-        metal.insert(db.Box(column, row, column + 1, row + 1) * scale)
+    changes = np.diff(np.tile(geometry, (3, 3)), prepend=0, append=0)
+    for row, start, _, stop in np.argwhere(changes).reshape(-1, 4).tolist():
+        metal.insert(db.Box(start, row, stop, row + 1) * scale)
     middle = db.Box(side, side, 2 * side, 2 * side) * scale
     pairs = getattr(metal.merged(), check)(side * scale)
     inner = db.Box(1, 1, 3 * side * scale - 1, 3 * side * scale - 1)
-    distances = [
-        shapely.distance(*(shapely.LineString([(e.x1, e.y1), (e.x2, e.y2)]) for e in edges))
+    ends = [
+        [(edge.x1, edge.y1, edge.x2, edge.y2) for edge in edges]
         for edges in ((pair.first, pair.second) for pair in pairs.each())
         if all(inner.touches(edge.bbox()) for edge in edges) and middle.touches(edges[0].bbox())
     ]
-    return min(distances, default=np.inf) / scale / 4
+    first, second = shapely.linestrings(np.reshape(ends, (-1, 2, 2, 2)).astype(float)).T
+    return shapely.distance(first, second).min(initial=np.inf) / scale / 4
 
 
 @pytest.mark.parametrize("corners", RULES)
