@@ -17,6 +17,7 @@ from ezdxf.filemanagement import new
 from ezdxf.lldxf import const
 
 from eesgen.artwork.panel import NM_PER_MM, VIEW, Artwork, Panel
+from eesgen.artwork.rings import firsts
 
 _HEADER = {"$ACADVER", "$HANDSEED", "$INSUNITS", "$MEASUREMENT", "$FILLMODE"}
 _OUTLINE, _HOLE = const.BOUNDARY_PATH_EXTERNAL, const.BOUNDARY_PATH_OUTERMOST
@@ -111,22 +112,22 @@ class _Document:
 
     def _sheet(self, sheet: Artwork, layer: str) -> Iterator[DXFGraphic]:
         """Many importers fill every closed polyline, so the holes are drawn in the hatch alone."""
-        points_nm, spans = sheet.outlines()
-        if not spans:
+        outlines, rings = sheet.outlines, sheet.rings
+        if not len(rings.points):
             return
         self._polyline.dxf.layer, self._hatch.dxf.layer = layer, f"{layer}_HATCH"
         # A vertex is x, y, two widths and a bulge.
-        vertices = np.zeros((len(points_nm), 5))
-        vertices[:, :2] = points_nm / NM_PER_MM
-        for span in spans:
+        vertices = np.zeros((len(outlines.points), 5))
+        vertices[:, :2] = outlines.points / NM_PER_MM
+        for span in outlines.spans():
             self._polyline.lwpoints.set(vertices[span])
             yield self._polyline
-        points_nm, spans = sheet.rings()
-        points = (points_nm / NM_PER_MM).tolist()
-        kinds = (kind for holes in sheet.hole_counts() for kind in (_OUTLINE, *[_HOLE] * holes))
+        points = rings.points / NM_PER_MM
+        kinds = np.full(len(rings.sizes), _HOLE)
+        kinds[firsts(rings.counts)] = _OUTLINE
         self._hatch.paths.clear()
-        for span, kind in zip(spans, kinds, strict=True):
-            self._hatch.paths.add_polyline_path(points[span], flags=kind)
+        for span, kind in zip(rings.spans(), kinds.tolist(), strict=True):
+            self._hatch.paths.add_polyline_path(points[span].tolist(), flags=kind)
         yield self._hatch
 
 

@@ -23,9 +23,9 @@ def write_gds(path: Path, panel: Panel) -> None:
     cell = library.new_cell(f"{top.name}_cell") if panel.is_array else top
     layers = count(FIRST_OF_SEVERAL) if len(panel.sheets) > 1 else [METAL_LAYER]
     for sheet, layer in zip(panel.sheets, layers, strict=False):
-        points_nm, spans = sheet.outlines()
-        points = (points_nm / 1e3).tolist()
-        cell.add(*[gdstk.Polygon(points[span], layer) for span in spans])
+        # gdstk reads a list of complex numbers quickest.
+        points = (sheet.outlines.points / 1e3).view(complex).ravel()
+        cell.add(*[gdstk.Polygon(points[span].tolist(), layer) for span in sheet.outlines.spans()])
     if panel.is_array:
         (columns, rows), spacing = panel.copies, (panel.pitch_nm / 1e3).tolist()
         top.add(gdstk.Reference(cell, columns=columns, rows=rows, spacing=spacing))

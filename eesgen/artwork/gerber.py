@@ -58,7 +58,7 @@ def write_gerber(path: Path, panel: Panel) -> None:
         if board.ground:
             layers[f"{ending}-ground"] = copper(panel, board, frame, BOTTOM)
     for ending, layer in layers.items():
-        path.with_stem(path.stem + ending).write_text(layer.text(panel), encoding="ascii")
+        path.with_stem(path.stem + ending).write_bytes(layer.text(panel).encode("ascii"))
 
 
 def copper(panel: Panel, board: Board, frame: Frame, side: str) -> GerberLayer:
@@ -75,20 +75,19 @@ def solder_mask(board: Board, frame: Frame, side: str) -> GerberLayer:
     if side in board.masks:
         openings = _dots(11, 2 * FIDUCIAL_NM, "Material", frame.fiducials)
     else:
-        openings = _regions("Material", _region(_rectangle(frame)))
+        openings = _regions("Material", _region(5) % _rectangle(frame))
     return GerberLayer(f"Soldermask,{side}", openings, "Negative")
 
 
 def profile(frame: Frame) -> GerberLayer:
     pen = _aperture(10, _OUTLINE_NM, "Profile")
-    return GerberLayer("Profile,NP", pen + _contour(_rectangle(frame)))
+    return GerberLayer("Profile,NP", pen + _contour(5) % _rectangle(frame))
 
 
 def _pattern(panel: Panel, sheet: Artwork, offset: int) -> str:
     """Dark regions only: a clear one would depend on the order of drawing."""
-    points_nm, spans = sheet.outlines()
-    points = (points_nm + offset).tolist()
-    regions = "".join(_region(points[span]) for span in spans)
+    form = "".join(map(_region, sheet.outlines.sizes.tolist()))
+    regions = form % tuple((sheet.outlines.points + offset).ravel().tolist())
     if panel.is_array:
         across, up = panel.pitch_nm / NM_PER_MM
         repeat = f"X{panel.layout.columns}Y{panel.layout.rows}I{across:.6f}J{up:.6f}"
@@ -97,23 +96,24 @@ def _pattern(panel: Panel, sheet: Artwork, offset: int) -> str:
 
 
 def _ground(frame: Frame) -> str:
-    plane = _regions("Conductor", _region(_rectangle(frame, min(frame.border, CLEARANCE_NM))))
+    plane = _regions("Conductor", _region(5) % _rectangle(frame, min(frame.border, CLEARANCE_NM)))
     if not frame.holes:
         return plane
     return plane + "%LPC*%\n" + _dots(11, frame.hole + 2 * CLEARANCE_NM, "AntiPad", frame.holes)
 
 
-def _rectangle(frame: Frame, inset: int = 0) -> list[Point]:
+def _rectangle(frame: Frame, inset: int = 0) -> tuple[int, ...]:
+    """x and y of five points, of which the last is the first."""
     right, top = frame.width - inset, frame.height - inset
-    return [(inset, inset), (right, inset), (right, top), (inset, top)]
+    return inset, inset, right, inset, right, top, inset, top, inset, inset
 
 
-def _contour(points: list[Point]) -> str:
-    start = f"X{points[0][0]}Y{points[0][1]}"
-    return f"{start}D02*\n" + "".join(f"X{x}Y{y}D01*\n" for x, y in points[1:]) + f"{start}D01*\n"
+def _contour(points: int) -> str:
+    """With a place for x and y of each point; `_region` likewise."""
+    return "X%dY%dD02*\n" + "X%dY%dD01*\n" * (points - 1)
 
 
-def _region(points: list[Point]) -> str:
+def _region(points: int) -> str:
     return f"G36*\n{_contour(points)}G37*\n"
 
 

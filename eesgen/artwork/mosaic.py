@@ -10,9 +10,10 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from eesgen.artwork import polygons, seams
+from eesgen.artwork import seams
 from eesgen.artwork.panel import Tracing
-from eesgen.artwork.polygons import Points, Polygons
+from eesgen.artwork.polygons import Points
+from eesgen.artwork.rings import Counts, Rings, firsts, runs
 from eesgen.artwork.seams import Grid
 from eesgen.cells.geometry import STEPS_PER_PIXEL, corner_contacts
 from eesgen.cells.raster import Raster, quartered
@@ -62,46 +63,44 @@ class Mosaic:
     def pitch_nm(self) -> Points:
         return self.cells[0].pitch_nm
 
-    def rings(self) -> tuple[Points, list[slice]]:
-        """As a `Tracing` gives them; `outlines` and `hole_counts` likewise."""
-        return _whole_rings(self._merged)
+    @property
+    def rings(self) -> Rings:
+        """As a `Tracing` has them; `outlines` likewise."""
+        return self._united[0]
 
-    def outlines(self) -> tuple[Points, list[slice]]:
+    @cached_property
+    def outlines(self) -> Rings:
         """A conductor with holes is cut at the seams too, which takes no search."""
-        has_holes = shapely.get_num_interior_rings(self._merged) > 0
+        merged, conductors = self._united
+        has_holes = merged.counts > 1
         if not has_holes.any():
-            return self.rings()
-        cut = self._placed([_polygons(*cell.outlines()) for cell in self.cells])
-        tree = shapely.STRtree(shapely.point_on_surface(cut))
-        _, within = tree.query(self._merged[has_holes], "contains")
-        return _whole_rings(np.concatenate([self._merged[~has_holes], cut[np.sort(within)]]))
-
-    def hole_counts(self) -> list[int]:
-        return list(shapely.get_num_interior_rings(self._merged).tolist())
+            return merged
+        cut = self._placed([cell.outlines for cell in self.cells], has_holes[conductors])
+        return Rings.joined([merged.taken(np.flatnonzero(~has_holes)), cut])
 
     def finest_on_seams(self, below_nm: float) -> list[seams.Feature]:
         extent_nm = self.pitch_nm * self.grid.shape[::-1]
-        return seams.finest_on_seams(self._merged, self.pitch_nm, extent_nm, below_nm)
+        return seams.finest_on_seams(self.rings, self.pitch_nm, extent_nm, below_nm)
 
-    @cached_property
-    def tiles(self) -> Polygons:
+    def tiles(self) -> Rings:
         """Every cell's polygons in their places, meeting vertex to vertex on the seams."""
-        own = [_polygons(*cell.rings(), cell.hole_counts()) for cell in self.cells]
+        own = [Rings.of(shapely.orient_polygons(cell.in_nanometres())) for cell in self.cells]
         return seams.noded(self._placed(own), self.pitch_nm)
 
     @cached_property
-    def _merged(self) -> Polygons:
-        return seams.united(self.tiles)
+    def _united(self) -> tuple[Rings, Counts]:
+        return seams.united(self.tiles(), self.pitch_nm)
 
-    def _placed(self, by_cell: list[Polygons]) -> Polygons:
-        counts = np.array(list(map(len, by_cell)))
+    def _placed(
+        self, by_cell: list[Rings], chosen: NDArray[np.bool_] | slice = slice(None)
+    ) -> Rings:
+        """The conductors of each place from the bottom left, or the chosen ones among them."""
+        counts = np.array([len(each.counts) for each in by_cell])
         kinds = self.grid[::-1].ravel()
-        chosen = (np.cumsum(counts) - counts)[kinds].repeat(counts[kinds])
-        copies = np.concatenate(by_cell)[chosen + seams.ranks(counts[kinds])]
+        conductors = runs(firsts(counts)[kinds], counts[kinds])
         corners_nm = np.indices(self.grid.shape).reshape(2, -1).T[:, ::-1] * self.pitch_nm
-        shifts = corners_nm.repeat(counts[kinds], axis=0)
-        shifts = shifts.repeat(shapely.get_num_coordinates(copies), axis=0)
-        return np.asarray(shapely.transform(copies, lambda points: points + shifts))
+        shifts_nm = corners_nm.repeat(counts[kinds], axis=0)
+        return Rings.joined(by_cell).taken(conductors[chosen]).moved(shifts_nm[chosen])
 
 
 def _contacts(traced: list[Tracing], grid: Grid) -> tuple[dict[Vertex, set[Vertex]], int]:
@@ -139,19 +138,3 @@ def _resolved(pattern: Raster, on_edges: frozenset[Vertex], corners: str) -> Ras
     if pattern.is_even:
         return Raster(around[1:-1, 1:-1])
     return Raster(around[1:-1, 1:-1], *map(quartered, pattern.lines)).merged()
-
-
-def _polygons(points_nm: Points, spans: list[slice], holes: list[int] | None = None) -> Polygons:
-    """From rings as a tracing lists them."""
-    if not spans:
-        return np.empty(0, object)
-    # Each span leaves out its ring's closing point.
-    ring_starts = np.array([span.start for span in spans] + [len(points_nm)])
-    polygon_starts = np.cumsum([0, *(count + 1 for count in holes or [0] * len(spans))])
-    kind, starts = shapely.GeometryType.POLYGON, (ring_starts, polygon_starts)
-    return np.asarray(shapely.from_ragged_array(kind, points_nm.astype(float), starts))
-
-
-def _whole_rings(shapes: Polygons) -> tuple[Points, list[slice]]:
-    points_nm, spans = polygons.rings(shapes)
-    return points_nm.astype(np.int64), spans

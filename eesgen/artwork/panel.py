@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from eesgen.artwork import polygons
 from eesgen.artwork.layout import Layout, sheet_endings
 from eesgen.artwork.polygons import Points, Polygons
+from eesgen.artwork.rings import Rings
 from eesgen.cells import contours
 from eesgen.cells.outlines import ring_points
 from eesgen.cells.raster import Design, Raster
@@ -60,21 +61,18 @@ class Tracing:
         raster = Raster(metal, x_nm / x_nm[-1], 1 - y_nm[::-1] / y_nm[-1], contour=contour)
         return type(self)(raster, self.sheet, x_nm, y_nm)
 
-    def rings(self) -> tuple[Points, list[slice]]:
-        """The outlines and holes of the metal in nanometres, as `polygons.rings` lists them."""
-        steps, spans = polygons.rings(self._polygons)
-        return self._nanometres(steps), spans
+    @cached_property
+    def rings(self) -> Rings:
+        """The outlines and holes of the metal, in nanometres."""
+        return self._rings_of(self._polygons)
 
-    def outlines(self) -> tuple[Points, list[slice]]:
+    @cached_property
+    def outlines(self) -> Rings:
         """The same, cut so that there are no holes."""
-        steps, spans = polygons.rings(
-            polygons.without_holes(self._polygons, bool(self.raster.contour))
+        parts, counts = polygons.without_holes(self._polygons, bool(self.raster.contour))
+        return (
+            self.rings if parts is self._polygons else replace(self._rings_of(parts), counts=counts)
         )
-        return self._nanometres(steps), spans
-
-    def hole_counts(self) -> list[int]:
-        """How many of the `rings` after each outline are its holes."""
-        return list(shapely.get_num_interior_rings(self._polygons).tolist())
 
     def in_nanometres(self) -> Polygons:
         return np.asarray(shapely.transform(self._polygons, self._nanometres))
@@ -95,7 +93,11 @@ class Tracing:
         rounded = shapely.set_precision(contours.polygons_of(self.raster.contour, self.pitch_nm), 1)
         return np.asarray(shapely.get_parts(shapely.set_precision(rounded, 0)))
 
-    def _nanometres(self, steps: NDArray[np.float64]) -> Points:
+    def _rings_of(self, shapes: Polygons) -> Rings:
+        rings = Rings.of(shapes)
+        return replace(rings, points=self._nanometres(rings.points))
+
+    def _nanometres(self, steps: NDArray[np.number]) -> Points:
         if self.raster.contour:
             return np.rint(steps).astype(np.int64)
         x, y = steps.astype(np.intp).T

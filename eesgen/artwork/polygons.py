@@ -1,7 +1,7 @@
 """A sheet's metal as shapely polygons with y upwards, in whole steps or whole nanometres."""
 
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import chain
 
 import numpy as np
 import shapely
@@ -24,11 +24,19 @@ def merged(metal: Bits) -> Polygons:
     return np.asarray(faces[upright[y + 1, x + 1] == 1])
 
 
-def without_holes(polygons: Polygons, are_curved: bool = False) -> Polygons:
-    """The same area as simple outlines that abut exactly, for formats that have no holes."""
+def without_holes(
+    polygons: Polygons, are_curved: bool = False
+) -> tuple[Polygons, NDArray[np.intp]]:
+    """The same area as simple outlines that abut exactly, and how many each polygon makes."""
     has_holes = shapely.get_num_interior_rings(polygons) > 0
-    parts = [part for polygon in polygons[has_holes] for part in _cut_open(polygon, are_curved)]
-    return np.concatenate([polygons[~has_holes], shapely.simplify(np.array(parts, object), 0)])
+    counts = np.ones(len(polygons), np.intp)
+    if not has_holes.any():
+        return polygons, counts
+    cut = [list(_cut_open(polygon, are_curved)) for polygon in polygons[has_holes]]
+    counts[has_holes] = list(map(len, cut))
+    parts = polygons.repeat(counts)
+    parts[has_holes.repeat(counts)] = shapely.simplify(list(chain(*cut)), 0)
+    return parts, counts
 
 
 def _cut_open(polygon: shapely.Polygon, is_curved: bool) -> Iterator[shapely.Polygon]:
@@ -65,14 +73,6 @@ def shrunk(polygons: Polygons, distance: float, within: Points) -> Polygons:
     moved = shapely.buffer(shapely.multipolygons(polygons), -distance, join_style="mitre")
     cell = shapely.intersection(moved, shapely.box(0, 0, *within))
     return np.asarray(shapely.simplify(_areas(cell), 0))
-
-
-def rings(polygons: Polygons) -> tuple[NDArray[np.float64], list[slice]]:
-    """(vertex, xy), and where each ring lies in it: an outline, then its holes. None is closed."""
-    outlines = shapely.get_rings(polygons)
-    ends = np.cumsum(shapely.get_num_coordinates(outlines)).tolist()
-    spans = [slice(start, end - 1) for start, end in pairwise([0, *ends])]
-    return shapely.get_coordinates(outlines), spans
 
 
 def _areas(clipped: object) -> Polygons:

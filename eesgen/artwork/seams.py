@@ -5,13 +5,14 @@ whole nanometres from the panel's bottom left.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from eesgen.artwork.polygons import Points, Polygons
+from eesgen.artwork.polygons import Points
+from eesgen.artwork.rings import Counts, Rings, firsts, runs
 from eesgen.cells.geometry import Bits
 
 Grid = NDArray[np.intp]
@@ -42,57 +43,114 @@ def contacts_between_columns(
         yield from ((column, depth) for depth in depths[1:][is_contact].tolist())
 
 
-def noded(polygons: Polygons, pitch_nm: Points) -> Polygons:
+def noded(tiles: Rings, pitch_nm: Points) -> Rings:
     """With each vertex on a seam also one of the polygon across it, as a union of tiles needs."""
-    if not len(polygons):
-        return polygons
-    kind, points, (ring_starts, polygon_starts) = shapely.to_ragged_array(polygons)
-    points = points.astype(np.int64)
     for axis in (0, 1):
-        seam, offset = np.divmod(points[:, axis], pitch_nm[axis])
-        # One number for each place on these seams, which rises along a seam.
-        length = points[:, 1 - axis].max() + 1
-        keys = seam * length + points[:, 1 - axis]
-        nodes = np.unique(keys[offset == 0])
-        is_along = (offset[:-1] == 0) & (np.diff(points[:, axis]) == 0)
-        is_along[ring_starts[1:-1] - 1] = False
-        edges = np.flatnonzero(is_along)
-        first, last = np.searchsorted(nodes, [keys[edges], keys[edges + 1]])
+        edges, starts, ends = _along_seams(tiles, pitch_nm, axis)
+        nodes = np.unique([starts, ends])
+        first, last = np.searchsorted(nodes, [starts, ends])
         counts = np.maximum(abs(last - first) - 1, 0)
-        added = nodes[
-            first.repeat(counts) + np.sign(last - first).repeat(counts) * ranks(counts, 1)
-        ]
+        if not counts.any():
+            continue
+        steps = np.sign(last - first).repeat(counts) * runs(np.ones_like(counts), counts)
         after = edges.repeat(counts)
-        new_points = points[after]
-        new_points[:, 1 - axis] = added % length
-        points = np.insert(points, after + 1, new_points, axis=0)
-        ring_starts = ring_starts + np.searchsorted(after, ring_starts)
-    starts = ring_starts, polygon_starts
-    return np.asarray(shapely.from_ragged_array(kind, points.astype(float), starts))
+        added = tiles.points[after]
+        added[:, 1 - axis] += nodes[first.repeat(counts) + steps] - starts.repeat(counts)
+        rings = np.searchsorted(np.cumsum(tiles.sizes), after, "right")
+        sizes = tiles.sizes + np.bincount(rings, minlength=len(tiles.sizes))
+        tiles = Rings(np.insert(tiles.points, after + 1, added, axis=0), sizes, tiles.counts)
+    return tiles
 
 
-def united(tiles: Polygons) -> Polygons:
-    """Of `noded` tiles. Conductor by conductor, since GEOS tries every hole in every outline."""
+def _along_seams(tiles: Rings, pitch_nm: Points, axis: int) -> tuple[Counts, Points, Points]:
+    """The edges that lie in a seam across this axis, each numbered as its first point is.
+
+    With them come their starts and ends, as one number for each place, which rises along a seam.
+    """
+    across, along = tiles.points[:, axis], tiles.points[:, 1 - axis]
+    edges = np.flatnonzero(tiles.is_edge & (across % pitch_nm[axis] == 0))
+    edges = edges[across[edges] == across[edges + 1]]
+    seams = across[edges] // pitch_nm[axis] * (along.max(initial=0) + 1)
+    return edges, seams + along[edges], seams + along[edges + 1]
+
+
+def united(tiles: Rings, pitch_nm: Points) -> tuple[Rings, Counts]:
+    """The conductors that `noded` tiles make, and the number of the one that each tile is in.
+
+    The metal is on the left of every edge, so where two tiles abut their edges are twins, which
+    run opposite ways. The union is what is left without those. GEOS takes ten times as long.
+    """
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
-    if not len(tiles):
-        return tiles
-    points, owners = shapely.get_coordinates(tiles, return_index=True)
-    _, first, same = np.unique(points @ (1, 1j), return_index=True, return_inverse=True)
-    touching = coo_array((np.ones(len(owners)), (owners, owners[first][same])), (len(tiles),) * 2)
-    conductors = connected_components(touching, directed=False)[1]
-    groups = np.split(tiles[np.argsort(conductors)], np.cumsum(np.bincount(conductors))[:-1])
-    merged = [
-        group[0] if len(group) == 1 else shapely.coverage_union_all(group) for group in groups
-    ]
-    return np.asarray(shapely.simplify(shapely.get_parts(merged), 0, preserve_topology=False))
+    count = len(tiles.counts)
+    if not count:
+        return tiles, tiles.counts
+    twins = np.hstack([_twins(tiles, pitch_nm, axis) for axis in (0, 1)])
+    tile_ends = np.cumsum(tiles.sizes)[np.cumsum(tiles.counts) - 1]
+    abutting = np.searchsorted(tile_ends, twins, "right")
+    graph = coo_array((np.ones(twins.shape[1]), tuple(abutting)), (count, count))
+    conductors = connected_components(graph, directed=False)[1]
+    vertices, sizes = _rings_without(tiles, twins)
+    owners = conductors[np.searchsorted(tile_ends, vertices[firsts(sizes)], "right")]
+    rings = _true_corners(tiles.points.take(vertices, axis=0), sizes)
+    # A hole runs clockwise, so its area is negative and it comes after its outline.
+    ordered = rings.taken(np.lexsort((-_areas(rings), owners)))
+    return replace(ordered, counts=np.bincount(owners)), conductors
 
 
-def ranks(counts: NDArray[np.intp], first: int = 0) -> NDArray[np.intp]:
-    """Numbers within groups of these sizes: (2, 3) gives 0, 1, 0, 1, 2."""
-    starts = np.cumsum(counts) - counts
-    return np.asarray(np.arange(counts.sum()) - starts.repeat(counts) + first)
+def _twins(tiles: Rings, pitch_nm: Points, axis: int) -> Counts:
+    """(2, pair): the edges in these seams that have metal on both sides."""
+    edges, starts, ends = _along_seams(tiles, pitch_nm, axis)
+    rising, falling = starts < ends, starts > ends
+    _, one, other = np.intersect1d(starts[rising], ends[falling], return_indices=True)
+    return np.array([edges[rising][one], edges[falling][other]])
+
+
+def _rings_without(tiles: Rings, twins: Counts) -> tuple[Counts, Counts]:
+    """The vertices of the rings that the other edges make, not closed, and the size of each ring.
+
+    A stretch of edges runs up to a twin or to its ring's end, and goes on beyond the twin's twin.
+    """
+    is_kept = tiles.is_edge
+    is_kept[twins] = False
+    starts, ends = np.flatnonzero(np.diff(is_kept, prepend=False)).reshape(-1, 2).T
+    onwards = np.arange(len(is_kept))
+    onwards[np.cumsum(tiles.sizes) - 1] = firsts(tiles.sizes)
+    onwards[twins] = twins[::-1] + 1
+    joints = ends
+    while not is_kept[joints].all():
+        joints = onwards[joints]
+    following, order, leaders = np.searchsorted(starts, joints).tolist(), list[int](), []
+    for stretch in range(len(following)):
+        if following[stretch] >= 0:
+            leaders.append(len(order))
+        while (after := following[stretch]) >= 0:
+            order.append(stretch)
+            following[stretch], stretch = -1, after
+    lengths = (ends - starts)[order]
+    return runs(starts[order], lengths), np.add.reduceat(lengths, leaders)
+
+
+def _true_corners(points: Points, sizes: Counts) -> Rings:
+    """Closed, each as a conductor of its own, and without the vertices at which they don't turn."""
+    first, last = firsts(sizes), np.cumsum(sizes) - 1
+    leaving = np.empty(len(points), complex)
+    leaving.view(float)[:-2] = np.diff(points, axis=0).ravel()
+    leaving[last] = (points[first] - points[last]) @ (1, 1j)
+    arriving = np.roll(leaving, 1)
+    arriving[first] = leaving[last]
+    turns = arriving.real * leaving.imag != arriving.imag * leaving.real
+    corners, sizes = np.flatnonzero(turns), np.add.reduceat(turns, first)
+    closed = np.insert(corners, np.cumsum(sizes), corners[firsts(sizes)])
+    return Rings(points.take(closed, axis=0), sizes + 1, np.ones_like(sizes))
+
+
+def _areas(rings: Rings) -> NDArray[np.float64]:
+    """(ring,): twice the area, as Σ (x₀ + x₁)(y₁ − y₀)."""
+    x, y = rings.points.T
+    strips = np.multiply(x[:-1] + x[1:], np.diff(y), dtype=float) * rings.is_edge[:-1]
+    return np.add.reduceat(strips, firsts(rings.sizes))
 
 
 @dataclass(frozen=True, order=True)
@@ -110,13 +168,12 @@ def narrowest(features: Iterable[Feature]) -> list[Feature]:
 
 
 def finest_on_seams(
-    metal: Polygons, pitch_nm: Points, extent_nm: Points, below_nm: float
+    metal: Rings, pitch_nm: Points, extent_nm: Points, below_nm: float
 ) -> list[Feature]:
     """The narrowest line and gap that reach a seam, if they are narrower than `below_nm`."""
-    rings = shapely.get_rings(shapely.orient_polygons(metal))
-    points, ring = shapely.get_coordinates(rings, return_index=True)
-    edges = np.stack([points[:-1], points[1:]], axis=1)[ring[:-1] == ring[1:]]
-    edges = edges[_reach_a_seam(edges, below_nm, pitch_nm, extent_nm)]
+    starts = np.flatnonzero(metal.is_edge)
+    edges = metal.points[np.add.outer(starts, (0, 1))]
+    edges = edges[_reach_a_seam(edges, below_nm, pitch_nm, extent_nm)].astype(float)
     along = edges[:, 1] - edges[:, 0]
     # The metal is on an edge's left.
     outwards = along[:, ::-1] * (1, -1) / np.hypot(*along.T)[:, None]
@@ -147,9 +204,13 @@ def finest_on_seams(
 
 
 def _reach_a_seam(
-    segments: NDArray[np.float64], within_nm: float, pitch_nm: Points, extent_nm: Points
+    segments: NDArray[np.number], within_nm: float, pitch_nm: Points, extent_nm: Points
 ) -> NDArray[np.bool_]:
     """(segment, end, xy) -> (segment,). The panel's own edges are no seams."""
-    first = np.maximum(np.ceil((segments.min(axis=1) - within_nm) / pitch_nm), 1) * pitch_nm
-    reaches = (first <= segments.max(axis=1) + within_nm) & (first < extent_nm)
-    return np.asarray(reaches.any(axis=1))
+    least, most = (
+        np.minimum(segments[:, 0], segments[:, 1]),
+        np.maximum(segments[:, 0], segments[:, 1]),
+    )
+    first = np.maximum(np.ceil((least - within_nm) / pitch_nm), 1) * pitch_nm
+    reaches = (first <= most + within_nm) & (first < extent_nm)
+    return np.asarray(reaches[:, 0] | reaches[:, 1])

@@ -43,9 +43,9 @@ def write_stl(path: Path, panel: Panel) -> None:
 
 def _mosaic_facets(mosaic: Mosaic, thickness_m: float) -> Facets:
     """Its tiles share their vertices on the seams, so no wall stands between them."""
-    corners = int(shapely.get_num_coordinates(mosaic.tiles).sum())
-    require_memory(_BYTES_A_CORNER * corners, "this STL", "Split the map, or export DXF.")
-    mesh = shapely.orient_polygons(shapely.constrained_delaunay_triangles(mosaic.tiles))
+    tiles = mosaic.tiles()
+    require_memory(_BYTES_A_CORNER * len(tiles.points), "this STL", "Split the map, or export DXF.")
+    mesh = shapely.orient_polygons(shapely.constrained_delaunay_triangles(tiles.polygons()))
     triangles = shapely.get_coordinates(mesh).astype(np.int64).reshape(-1, 4, 2)[:, :3]
     facets = _solid(triangles, *_rim(triangles))
     stored = _raised_to(facets, thickness_m)

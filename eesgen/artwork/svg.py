@@ -6,6 +6,7 @@ from pathlib import Path
 from eesgen.artwork.panel import NM_PER_MM, VIEW, Artwork, Panel
 
 _COLOURS = ("black", "red", "blue", "green", "orange", "purple", "teal", "brown")
+_MM = "%.10g"
 
 
 def write_svg(path: Path, panel: Panel) -> None:
@@ -28,9 +29,10 @@ def _sheet(panel: Panel, sheet: Artwork, number: int) -> str:
     is_alone = len(panel.sheets) == 1
     tag = "" if is_alone else f"_{number}"
     across, down = (panel.extent_nm // panel.copies).tolist()
-    points_nm, spans = sheet.rings()
-    points = [f"{_mm(x)} {_mm(down - y)}" for x, y in points_nm.tolist()]
-    outlines = " ".join(f"M{' '.join(points[span])}Z" for span in spans)
+    rings = sheet.rings
+    points_mm = (rings.points[rings.is_edge] * (1, -1) + (0, down)) / NM_PER_MM
+    form = " ".join(f"M{' '.join([_MM] * (2 * size - 2))}Z" for size in rings.sizes.tolist())
+    outlines = form % tuple(points_mm.ravel().tolist())
     metal, shared = f'<path id="cell{tag}" fill-rule="evenodd" d="{outlines}"/>\n', ""
     if panel.is_array:
         columns, rows = map(range, panel.copies)
@@ -43,4 +45,4 @@ def _sheet(panel: Panel, sheet: Artwork, number: int) -> str:
 
 
 def _mm(length_nm: int) -> str:
-    return f"{length_nm / NM_PER_MM:.10g}"
+    return _MM % (length_nm / NM_PER_MM)

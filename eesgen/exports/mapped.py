@@ -90,7 +90,7 @@ class MappedPanel:
             yield f"{self._in_words(feature)}, and the smallest feature allowed is {least}."
         if self._contacts and not self.limits.corner_contacts:
             yield "Unlike cells touch at a corner alone, which --no-corner-contacts ruled out."
-        if not self.limits.islands and any(len(each.hole_counts()) > 1 for each in self._mosaics):
+        if not self.limits.islands and any(len(each.rings.counts) > 1 for each in self._mosaics):
             yield "The panel's metal falls into several parts, which --no-islands ruled out."
 
     def _is_too_fine(self, feature: Feature) -> bool:

@@ -176,7 +176,7 @@ def test_rings_touch_nowhere_and_cuts_leave_no_crack(corners):
     for geometry in resolve_corners(cells, corners):
         merged = polygons.merged(geometry)
         assert shapely.is_simple(shapely.multilinestrings(shapely.get_rings(merged)))
-        cut_up = shapely.get_exterior_ring(polygons.without_holes(merged))
+        cut_up = shapely.get_exterior_ring(polygons.without_holes(merged)[0])
         assert_same_metal(shapely.polygons(cut_up), geometry, 1)
 
 

@@ -5,8 +5,10 @@ import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
+from shapely import affinity
 
 from eesgen.artwork import polygons
+from eesgen.artwork.mosaic import Mosaic
 from eesgen.artwork.panel import Tracing
 from eesgen.cells.geometry import CORNER_RULES, resolve_corners
 from eesgen.cells.raster import Raster
@@ -42,12 +44,32 @@ def test_each_piece_of_metal_is_one_polygon(stack):
 @given(stacks())
 def test_outlines_without_holes_cover_the_same_metal_with_true_corners(stack):
     for metal in stack:
-        points, spans = polygons.rings(polygons.without_holes(polygons.merged(metal)))
-        rings = [points[span] for span in spans]
+        outlines = Tracing.of(Raster(metal), Sheet(), metal.shape).outlines
+        rings = [outlines.points[span] for span in outlines.spans()]
         assert_tile(list(map(shapely.Polygon, rings)), metal)
         for ring in rings:
             moves = ring != np.roll(ring, 1, axis=0)
             assert (moves.sum(1) == 1).all() and (moves != np.roll(moves, 1, axis=0)).all()
+
+
+@given(st.integers(0), st.sampled_from([0, 0.4, 0.6, 0.8, 1]), st.sampled_from(CORNER_RULES))
+def test_a_mosaic_is_the_union_of_its_cells_on_any_grids(seed, fill, corners):
+    random, pitch = np.random.default_rng(seed), np.array([240, 480])
+    patterns = [(random.random(random.integers(1, 7, 2)) < fill).astype(np.uint8) for _ in range(3)]
+    grid = random.integers(-1, 3, random.integers(1, 5, 2))
+    mosaic = Mosaic.of(list(map(Raster, patterns)), grid, Sheet(), pitch, corners)
+    wanted = shapely.union_all(
+        [
+            affinity.translate(shape, *pitch * (column, row))
+            for (row, column), cell in np.ndenumerate(mosaic.grid[::-1])
+            for shape in mosaic.cells[cell].in_nanometres()
+        ]
+    ).simplify(0)
+    merged = mosaic.rings.polygons()
+    assert shapely.is_valid(merged).all() and shapely.MultiPolygon(list(merged)).equals(wanted)
+    assert len(mosaic.rings.points) == shapely.get_num_coordinates(wanted)
+    parts = [shapely.Polygon(mosaic.outlines.points[span]) for span in mosaic.outlines.spans()]
+    assert shapely.union_all(parts).equals(wanted) and sum(shapely.area(parts)) == wanted.area
 
 
 @given(stacks())
