@@ -22,7 +22,7 @@ from eesgen.batches.curves import Curves, Origin
 from eesgen.batches.parts import Setups
 from eesgen.cells import rules
 from eesgen.cells.classes import CLASS_NAMES
-from eesgen.exports.request import FORMATS
+from eesgen.exports.request import ARTWORK, FORMATS
 from eesgen.records.setup import Setup
 from eesgen.records.stack import REFERENCE_STACK
 
@@ -53,7 +53,7 @@ def command_seconds(*words):
 
 
 def function_seconds(batch, kind, **options):
-    eesgen.export(batch[:1], format=kind)
+    eesgen.export(batch[:1], format=kind, tile="1x1" if kind == "fab" else None)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "out")
         taken = seconds(eesgen.export, batch, format=kind, output=folder, **options)
@@ -64,13 +64,14 @@ def batches(folder):
     few, many = (designs(n, 9).save(folder / f"{n}.h5") for n in (10, 5000))
     print("format | 10 designs | 5,000")
     for kind in FORMATS:
-        times = (command_seconds("export", b.path, "--format", kind) for b in (few, many))
+        words = ["--format", kind, *["--tile=20x20"] * (kind == "fab")]
+        times = (command_seconds("export", batch.path, *words) for batch in (few, many))
         print(kind, *(f"{taken:.2f}" for taken in times), sep=" | ", flush=True)
 
 
 def panels(_):
     print("100×100 panel | 9×9: s, MB | 19×19: s, MB")
-    for kind in (*DRAWINGS, "fab"):
+    for kind in ARTWORK:
         runs = (function_seconds(designs(1, size), kind, tile="100x100") for size in (9, 19))
         print(kind, *(f"{taken:.2f}, {size / 1e6:.3g}" for taken, size in runs), sep=" | ")
 
@@ -89,7 +90,7 @@ def flat_panels(_):
 def maps(_):
     print("100×100 map of four 9×9 designs | s")
     batch, layout = designs(4, 9), np.random.default_rng(0).integers(4, size=(100, 100))
-    for kind in (*DRAWINGS, "fab"):
+    for kind in ARTWORK:
         print(kind, f"{function_seconds(batch, kind, layout=layout)[0]:.1f}", sep=" | ", flush=True)
 
 

@@ -5,7 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from eesgen.cells.names import INDEX_FILE
-from eesgen.exports.folder import Export, Exported, remove_stale_layers
+from eesgen.exports.checks import check
+from eesgen.exports.export import Export
+from eesgen.exports.folder import Exported, delivering, remove_stale_layers, write_folder
 from eesgen.exports.index import read_index
 from eesgen.exports.request import ExportRequest
 from eesgen.files import atomic_folder
@@ -27,15 +29,16 @@ def export(request: ExportRequest) -> Exported:
     earlier = read_index(request.output / INDEX_FILE) if request.output else []
     loaded = load_one(request)
     job = Export.of(loaded, request)
+    check(job)
     if request.output is None:
         with tempfile.TemporaryDirectory() as scratch:
-            exported = job.write(Path(scratch), earlier)
+            exported = write_folder(job, Path(scratch), earlier)
             contents = {name: Path(scratch, name).read_bytes() for name in exported.files}
-        return job.delivering(replace(exported, contents=contents))
+        return delivering(job, replace(exported, contents=contents))
     inputs = loaded.provenance.paths + (
         [request.layout] if isinstance(request.layout, Path) else []
     )
     with atomic_folder(request.output, request.force, inputs) as folder:
-        exported = job.write(folder, earlier)
+        exported = write_folder(job, folder, earlier)
     remove_stale_layers(exported, request.output)
-    return job.delivering(replace(exported, path=request.output))
+    return delivering(job, replace(exported, path=request.output))

@@ -78,7 +78,7 @@ def deliver(batch: Batch, where: VerdictOutput, job: Job, run: Runner, plotted: 
             files.enter_context(atomic_file(page, where.force)).write_text(text, encoding="utf-8")
         if plot is not None:
             from eesgen.pictures.contact_sheet import save_picture
-            from eesgen.pictures.spec_plot import verdict_picture
+            from eesgen.pictures.plots import verdict_picture
 
             save_picture(
                 verdict_picture(batch), files.enter_context(atomic_file(plot, where.force))

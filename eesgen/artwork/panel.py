@@ -13,7 +13,6 @@ from eesgen.artwork.layout import Layout, sheet_endings
 from eesgen.artwork.polygons import Points, Polygons
 from eesgen.artwork.rings import Rings
 from eesgen.cells import contours
-from eesgen.cells.outlines import ring_points
 from eesgen.cells.raster import Design, Raster
 from eesgen.records.setup import Setup
 from eesgen.records.stack import Sheet
@@ -51,16 +50,6 @@ class Tracing:
     def pitch_nm(self) -> Points:
         return np.array([self.x_nm[-1], self.y_nm[-1]])
 
-    def tiled(self, columns: int, rows: int) -> Self:
-        """As one raster, whose polygons are merged across the seams."""
-        x_nm, y_nm = repeated(self.x_nm, columns), repeated(self.y_nm, rows)
-        metal = np.tile(self.raster.metal, (rows, columns))
-        if contour := self.raster.contour:
-            merged = contours.tiled(self._polygons, self.pitch_nm, range(columns), range(rows))
-            contour = replace(contour, points=ring_points(merged, (x_nm[-1], y_nm[-1])))
-        raster = Raster(metal, x_nm / x_nm[-1], 1 - y_nm[::-1] / y_nm[-1], contour=contour)
-        return type(self)(raster, self.sheet, x_nm, y_nm)
-
     @cached_property
     def rings(self) -> Rings:
         """The outlines and holes of the metal, in nanometres."""
@@ -81,9 +70,9 @@ class Tracing:
         """In nanometres: one cell of the endless sheet, with every edge moved back by the etch."""
         if not self.sheet.etch_m:
             return self.in_nanometres()
-        around, pitch = self.tiled(3, 3), self.pitch_nm
-        sheet = shapely.transform(around._polygons, lambda xy: around._nanometres(xy) - pitch)
-        return polygons.shrunk(sheet, round(1e9 * self.sheet.etch_m), within=pitch)
+        around = range(-1, 2)
+        sheet = contours.tiled(self.in_nanometres(), self.pitch_nm, around, around)
+        return polygons.shrunk(sheet, round(1e9 * self.sheet.etch_m), within=self.pitch_nm)
 
     @cached_property
     def _polygons(self) -> Polygons:
@@ -99,7 +88,7 @@ class Tracing:
 
     def _nanometres(self, steps: NDArray[np.number]) -> Points:
         if self.raster.contour:
-            return np.rint(steps).astype(np.int64)
+            return np.asarray(np.rint(steps), np.int64)
         x, y = steps.astype(np.intp).T
         return np.column_stack([self.x_nm[x], self.y_nm[y]])
 
@@ -111,18 +100,12 @@ def _ruled(lines: NDArray[np.float64], period_nm: int) -> Points:
     return np.asarray(np.minimum(slack, period_nm - index[-1]) + index)
 
 
-def repeated(lines_nm: Points, count: int) -> Points:
-    """The grid lines of this many cells in a row."""
-    starts = lines_nm[-1] * np.arange(count)
-    return np.append(np.add.outer(starts, lines_nm[:-1]), count * lines_nm[-1])
-
-
 @dataclass(frozen=True, eq=False)
 class Panel:
     """`sheets` run from the lit side, are all seen from there, and are repeated by `layout`.
 
     `name` is the design's, and holds no text of a user's. `verdict` is one line of ASCII. A flat
-    panel is of mosaics. One of unlike cells has its `smallest_m` "line" and "gap" measured already.
+    panel is of mosaics. `smallest_m` is its "line" and "gap", if they are measured already.
     """
 
     name: str

@@ -7,9 +7,8 @@ import numpy as np
 from PIL import Image, PngImagePlugin
 
 from eesgen.artwork.mosaic import Mosaic
-from eesgen.artwork.panel import VIEW, Panel, Tracing
+from eesgen.artwork.panel import VIEW, Panel
 from eesgen.artwork.polygons import Points
-from eesgen.cells import contours
 from eesgen.cells.geometry import STEPS_PER_PIXEL, Bits
 from eesgen.errors import BadInput
 from eesgen.readers.picture import CELL_KEY
@@ -37,7 +36,7 @@ def write_png(path: Path, panel: Panel) -> None:
         pixels = dict.fromkeys(str(steps // STEPS_PER_PIXEL) for steps in (width, height))
         notes.add_text(CELL_KEY, f"{'x'.join(pixels)} {panel.setup.corners}")
     else:
-        cell = _sampled(sheet, _pixel_counts(panel.pitch_nm, DRAWN_PIXELS))
+        cell = sheet.raster.bitmap(_pixel_counts(panel.pitch_nm, DRAWN_PIXELS).tolist())
     _check_size(cell.size * columns * rows)
     size_nm = panel.extent_nm / panel.copies
     dots_per_inch = tuple(_NM_PER_INCH * np.array(cell.shape[::-1]) / size_nm)
@@ -67,20 +66,9 @@ def _assembled(mosaic: Mosaic) -> Bits:
     else:
         counts = _pixel_counts(mosaic.pitch_nm, longest)
     _check_size(int(counts.prod()) * rows * columns)
-    pictures = np.array([_sampled(cell, counts) for cell in mosaic.cells])
+    pictures = np.array([raster.bitmap(counts.tolist()) for raster in rasters])
     return np.asarray(pictures[mosaic.grid].swapaxes(1, 2).reshape(counts[::-1] * (rows, columns)))
 
 
 def _pixel_counts(pitch_nm: Points, longest: int) -> Points:
     return np.asarray(np.ceil(longest * pitch_nm / pitch_nm.max()), int)
-
-
-def _sampled(sheet: Tracing, counts: Points) -> Bits:
-    """At the middle of each of so many image pixels along x and y."""
-    if sheet.raster.contour:
-        return contours.sampled(sheet.raster.contour, *counts.tolist())
-    x, y = (
-        np.searchsorted(lines, (np.arange(count) + 0.5) / count) - 1
-        for lines, count in zip(sheet.raster.lines, counts, strict=True)
-    )
-    return np.asarray(sheet.raster.metal[np.ix_(y, x)])

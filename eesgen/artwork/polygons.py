@@ -68,9 +68,9 @@ def triangles(polygons: Polygons, size: ArrayLike) -> Points:
     return np.asarray(corners.astype(np.int64).reshape(-1, 4, 2)[:, :3])
 
 
-def shrunk(polygons: Polygons, distance: float, within: Points) -> Polygons:
+def shrunk(metal: shapely.Geometry, distance: float, within: Points) -> Polygons:
     """With every edge moved back and the corners kept square, from the origin to `within`."""
-    moved = shapely.buffer(shapely.multipolygons(polygons), -distance, join_style="mitre")
+    moved = shapely.buffer(metal, -distance, join_style="mitre")
     cell = shapely.intersection(moved, shapely.box(0, 0, *within))
     return np.asarray(shapely.simplify(_areas(cell), 0))
 

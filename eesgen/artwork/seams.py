@@ -78,7 +78,7 @@ def united(tiles: Rings, pitch_nm: Points) -> tuple[Rings, Counts]:
     """The conductors that `noded` tiles make, and the number of the one that each tile is in.
 
     The metal is on the left of every edge, so where two tiles abut their edges are twins, which
-    run opposite ways. The union is what is left without those. GEOS takes ten times as long.
+    run opposite ways. The union is what is left without those.
     """
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components

@@ -94,8 +94,9 @@ def clearance(contour: Contour, lattice: tuple[float, float], in_metal: bool) ->
     starts = starts[:, ((starts[1] >= 0) & (starts[1] <= size)).all(axis=1)]
     tree = shapely.STRtree(shapely.linestrings(np.stack([at, after], axis=1)))
     least = reach = 0.999 * size.min()
-    for first in range(0, starts.shape[1], _POINTS_AT_ONCE):
-        some = starts[:, first : first + _POINTS_AT_ONCE]
+    # A few points from all over come first, so that the others need look only nearby.
+    bounds = range(_POINTS_AT_ONCE, starts.shape[1], _POINTS_AT_ONCE)
+    for some in (starts[:, :: starts.shape[1] // 4 + 1], *np.split(starts, bounds, axis=1)):
         point, edge = tree.query(shapely.box(*(some[1] - least).T, *(some[1] + least).T))
         ways = _square_ways(some[:, point], at[edge], after[edge], beyond[edge])
         # Without their very ends, they must cross no edge.

@@ -1,6 +1,8 @@
 """One sheet of one design as metal on a grid, whose steps may be uneven."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,6 +58,22 @@ class Raster:
             np.linspace(0, 1, columns + 1) if self.x_lines is None else self.x_lines,
             np.linspace(0, 1, rows + 1) if self.y_lines is None else self.y_lines,
         )
+
+    def sampled(self, values: NDArray[Any], size: Sequence[int]) -> NDArray[Any]:
+        """(..., row, column) on its grid -> (..., down, across) on `size` even pixels, x by y."""
+        columns, rows = (
+            np.searchsorted(lines, (np.arange(count) + 0.5) / count) - 1
+            for lines, count in zip(self.lines, size, strict=True)
+        )
+        return np.asarray(values.take(rows, axis=-2).take(columns, axis=-1))
+
+    def bitmap(self, size: Sequence[int]) -> Bits:
+        """Its metal on such pixels, with any curves as they are drawn."""
+        if self.contour:
+            from eesgen.cells import contours
+
+            return contours.sampled(self.contour, *size)
+        return self.sampled(self.metal.astype(np.uint8), size)
 
     def resolved(self, corners: str) -> "Raster":
         """A pattern's metal: a quarter of each step around a point contact is cut or filled."""

@@ -13,7 +13,7 @@ from eesgen.exports.folder import Exported
 from eesgen.exports.index import Table
 from eesgen.exports.request import FORMATS
 from eesgen.exports.text import metals_in_words
-from eesgen.exports.verdicts import Status
+from eesgen.records.verdict import Status
 from eesgen.units import format_length
 
 HELP = """Settings stored in FILE are the defaults.
@@ -34,6 +34,8 @@ def _print_summary(exported: Exported) -> None:
     count, verdicts = len(table["row"]), Counter(table["verdict"])
     panel = "a panel of " if "cells" in table else ""
     print(f"Wrote {panel}{count:,} design{'s' * (count != 1)} as {kind} to {exported.path}.")
+    if kind == "fab" and len(zips := [n for n in exported.files if n.endswith(".zip")]) <= _LISTED:
+        print(f"For the board house: {', '.join(zips)}.")
     if exported.origin:
         print(f"Curves: {exported.origin}.")
     tally = ", ".join(f"{verdicts[status]:,} {status}" for status in Status if verdicts[status])

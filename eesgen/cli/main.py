@@ -103,6 +103,8 @@ def _run(words: list[str], named: list[str]) -> tuple[int, list[str]]:
 def run_and_exit() -> None:
     # At the usual 700, the collector scans the libraries' objects again and again as they load.
     gc.set_threshold(100_000)
+    # An idle BLAS thread spins for 2ⁿ cycles before it sleeps: by default, for up to 0.1 s a core.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     statuses: list[int] = []
     # Before any library's own handler, so that it runs after them all.
     atexit.register(_leave, statuses)

@@ -25,7 +25,8 @@ def _print_summary(shown: Shown) -> None:
     _print_cells(shown)
     for remark in shown.remarks:
         print(remark)
-    print(f"Drew {len(shown.rows):,} of {shown.total:,} designs in {shown.path}.")
+    some = f"{len(shown.rows):,} of " * (len(shown.rows) < shown.total)
+    print(f"Drew {some}{shown.total:,} design{'s' * (shown.total != 1)} in {shown.path}.")
 
 
 def _print_cells(shown: Shown) -> None:

@@ -15,10 +15,10 @@ from eesgen.exports.text import write_table
 from eesgen.exports.touchstone import Network, angle_endings, write_touchstone
 from eesgen.readers.ports import move_planes
 from eesgen.records import polarisation
+from eesgen.records.quantities import HANDS, LINEAR
 
 # A bare grid of these sizes, or one that is not square, could be taken for rows of octant bits.
 _TITLED_SIZES = (15, 55)
-_SENSES = ("RHCP", "LHCP")
 _AXIAL_RATIOS: dict[str, str | float] = {"45": polarisation.SLANT, "RHCP": "RHCP", "LHCP": "LHCP"}
 # A linear wave's axial ratio is infinite, which a spreadsheet doesn't take as a number.
 _LINEAR_DB = 100
@@ -115,12 +115,12 @@ def _polarisation_columns(s: NDArray[np.complexfloating], ground: bool) -> Colum
     for wave, face in {"transmitted": 1, "reflected": 0}.items():
         if ground and face:
             continue
-        for (into, sent), (out, seen) in product(enumerate(_SENSES), repeat=2):
+        for (into, sent), (out, seen) in product(enumerate(HANDS), repeat=2):
             entry = circular[:, 2 * out + face, 2 * into]
             columns |= _in_db_and_degrees(f"{wave}_{sent}_to_{seen}", entry)
         for name, sent_in in _AXIAL_RATIOS.items():
             ratio_db = polarisation.axial_ratio_db(s, sent_in, reflected=not face)
             columns[f"{wave}_axial_ratio_{name}_dB"] = np.minimum(ratio_db, _LINEAR_DB)
-        te, tm = (polarisation.co_polar(s, kind, reflected=not face) for kind in ("TE", "TM"))
+        te, tm = (polarisation.co_polar(s, kind, reflected=not face) for kind in LINEAR)
         columns[f"{wave}_TE_minus_TM_deg"] = np.angle(te * tm.conj(), deg=True)
     return columns

@@ -87,6 +87,11 @@ def _measures(batch: Batch) -> NDArray[np.float64]:
     return found
 
 
+def smallest_features_m(table: Table, rows: slice = slice(None)) -> dict[str, float]:
+    """The "line" and the "gap" among these rows."""
+    return {kind: min(table[f"{kind}_mm"][rows]) / 1e3 for kind in ("line", "gap")}
+
+
 def read_index(path: Path) -> list[Row]:
     """An earlier export's, as a spreadsheet may have saved it; empty if there is none."""
     text = read_text(path) if path.exists() else ""

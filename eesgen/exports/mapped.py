@@ -16,10 +16,11 @@ from eesgen.cells.names import PANEL
 from eesgen.cells.raster import Design
 from eesgen.cells.rules import corner_count
 from eesgen.errors import BadInput
-from eesgen.exports.index import Table
+from eesgen.exports.index import Table, smallest_features_m
 from eesgen.exports.placement import BARE, Placement
-from eesgen.exports.verdicts import Standing, Status
+from eesgen.exports.verdicts import Standing
 from eesgen.records.process import Manufacture
+from eesgen.records.verdict import Status
 from eesgen.units import format_length
 
 MAX_CORNERS = 5_000_000
@@ -41,10 +42,7 @@ class MappedPanel:
         tally = Counter(each.status for each in standings)
         verdict = ", ".join(f"{tally[status]} {status}" for status in Status if tally[status])
         verdict = f"of its designs, {verdict}; the panel as a whole was not simulated"
-        smallest_m = {
-            "line": min(self.table["line_mm"]) / 1e3,
-            "gap": min(self.table["gap_mm"]) / 1e3,
-        }
+        smallest_m = smallest_features_m(self.table)
         for feature in self._finest:
             smallest_m[feature.kind] = min(smallest_m[feature.kind], feature.size_nm / 1e9)
         setup, flat = self.batch.setups.each(len(self.batch))[0], replace(layout, flat=True)
@@ -123,7 +121,7 @@ class MappedPanel:
     @cached_property
     def _finest(self) -> list[Feature]:
         """The line and the gap on the seams, where they are finer than any of the designs' own."""
-        own_nm = 1e6 * min(*self.table["line_mm"], *self.table["gap_mm"])
+        own_nm = 1e9 * min(smallest_features_m(self.table).values())
         below_nm = min(own_nm - _ROUNDING_NM, self._mosaics[0].pitch_nm.min())
         found = (feature for each in self._mosaics for feature in each.finest_on_seams(below_nm))
         return narrowest(found)

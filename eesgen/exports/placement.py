@@ -10,10 +10,12 @@ from eesgen.batches.batch import Batch
 from eesgen.batches.selection import rows_named
 from eesgen.errors import BadInput, check_range
 from eesgen.exports.request import ExportRequest
+from eesgen.exports.verdicts import BUILT
 from eesgen.readers import layout_map
 from eesgen.readers.layout_map import Entries
 from eesgen.readers.names import NAME, name_in
 from eesgen.records.polarisation import co_polar
+from eesgen.records.quantities import LINEAR
 from eesgen.records.setup import describe
 from eesgen.units import format_frequency
 
@@ -95,7 +97,7 @@ def _by_phase(
     states, (frequency_hz, polarisation) = batch[rows], request.phases_at
     require_one_surface(states, rows)
     now = states.without_curves().with_physics(request).setups
-    if changes := {*states.setups.differences(now)} & {"stack", "period_m", "corners"}:
+    if changes := states.setups.differences(now).keys() & BUILT:
         raise BadInput(
             f"The stored phases don't hold for another {min(changes).removesuffix('_m')}. "
             "Leave those options out, or run `eesgen simulate` with them first."
@@ -130,7 +132,7 @@ def _phases_deg(
         )
     rising, s = np.argsort(sweep_hz), curves.with_ports(states.s, 4)
     found = []
-    for sense in [polarisation] if polarisation else ["TE", "TM"]:
+    for sense in [polarisation] if polarisation else LINEAR:
         co = co_polar(s, sense, states.setups.shared.stack.ground)[:, rising]
         waves = np.array([np.interp(frequency_hz, sweep_hz[rising], each) for each in co])
         if len(weak := np.flatnonzero(~(abs(waves) >= _WEAKEST))):

@@ -19,16 +19,18 @@ from eesgen.readers.inputs import DesignsInput
 from eesgen.readers.layout_map import Entries, map_source
 from eesgen.readers.ports import parse_planes
 from eesgen.records.physics import Physics, band
+from eesgen.records.quantities import HANDS, LINEAR
 
+ARTWORK = (*DRAWINGS, "fab")
 CURVES = ("csv", "touchstone")
 SCRIPTS = ("meep", "hfss")
-FORMATS = (*DRAWINGS, "fab", *CURVES, *SCRIPTS)
+FORMATS = (*ARTWORK, *CURVES, *SCRIPTS)
 
 # The formats that each option is for.
 _ONLY_FOR = {
-    "tile": (*DRAWINGS, "fab"),
-    "flat": (*DRAWINGS, "fab"),
-    "layout": (*DRAWINGS, "fab"),
+    "tile": ARTWORK,
+    "flat": ARTWORK,
+    "layout": ARTWORK,
     "border": ("fab",),
     "holes": ("fab",),
     "anyway": ("fab",),
@@ -52,7 +54,7 @@ def _phases_at(value: Any, name: str) -> tuple[float, str | None]:
         raise BadInput("--phases-at takes one frequency, like 28GHz or 28GHz:TM.")
     if len(given) == 1 or given[1] is None:
         return lowest_hz, None
-    return lowest_hz, choose("polarisation", text(given[1], name), ("TE", "TM", "RHCP", "LHCP"))
+    return lowest_hz, choose("polarisation", text(given[1], name), (*LINEAR, *HANDS))
 
 
 class ExportRequest(Output, ChoosingOrigin, Selecting, Physics, DesignsInput):

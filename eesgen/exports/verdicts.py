@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from enum import StrEnum
 from functools import cache
 
 from eesgen.batches.batch import Batch
@@ -10,17 +9,10 @@ from eesgen.errors import BadInput
 from eesgen.exports.text import metals_in_words, one_line
 from eesgen.records.process import PROCESSES, Tolerances
 from eesgen.records.setup import Setup
-from eesgen.records.verdict import Criteria
+from eesgen.records.verdict import Criteria, Status
 
 # A verdict has its own bands and angles, whatever those of the exported curves.
-_BUILT = ("stack", "period_m", "corners")
-
-
-class Status(StrEnum):
-    MET = "met"
-    MISSED = "missed"
-    VOID = "void"
-    UNCHECKED = "not checked"
+BUILT = {"stack", "period_m", "corners"}
 
 
 @dataclass(frozen=True)
@@ -36,8 +28,7 @@ class Standing:
             return "not checked against a spec"
         if self.status == Status.VOID:
             return f"VOID, since this is not what was checked ({self.reason})"
-        word = "met" if self.status == Status.MET else "MISSED"
-        return f"{word}, {self.margin}, for {self.reason}"
+        return f"{self.status.word}, {self.margin}, for {self.reason}"
 
     @property
     def margin(self) -> str:
@@ -64,15 +55,15 @@ def standings(stored: Batch, exported: Batch, process: str | None) -> list[Stand
     ):
         margins = verdict.margins_of(name, checked)
         faults = margins.faults if margins else []
-        if changed := changes(checked, now) + other_process:
+        status = Status.of(margin_db, faults)
+        if status == Status.UNCHECKED:
+            found.append(Standing(status))
+        elif changed := changes(checked, now) + other_process:
             then, as_now = ("; ".join(side) for side in zip(*changed, strict=True))
-            standing = Standing(Status.VOID, reason=one_line(f"checked: {then}. Now: {as_now}"))
+            found.append(Standing(Status.VOID, reason=one_line(f"checked: {then}. Now: {as_now}")))
         else:
-            status = Status.MET if margin_db >= 0 and not faults else Status.MISSED
             reason = one_line("; ".join([_in_words(criteria, checked), *faults]))
-            standing = Standing(status, float(margin_db), reason)
-        was_checked = faults or not math.isnan(margin_db)
-        found.append(standing if was_checked else Standing(Status.UNCHECKED))
+            found.append(Standing(status, float(margin_db), reason))
     return found
 
 
@@ -103,7 +94,7 @@ def tolerances_to_order(stored: Batch, process: str | None) -> Tolerances:
 
 
 def _changes(checked: Setup, now: Setup) -> list[tuple[str, str]]:
-    return [pair for name, pair in checked.differences(now).items() if name in _BUILT]
+    return [pair for name, pair in checked.differences(now).items() if name in BUILT]
 
 
 def _in_words(criteria: Criteria | None, setup: Setup) -> str:

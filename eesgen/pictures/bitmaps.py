@@ -3,10 +3,7 @@
 import base64
 import io
 import math
-from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
 from eesgen.cells.geometry import Bits
@@ -25,23 +22,6 @@ def extent(sheet: Raster, lattice_m: Lattice, least_side: int) -> tuple[int, int
     steps = (columns if x >= y else rows) if sheet.is_even else 1
     side = steps * math.ceil(least_side / steps)
     return max(1, round(side * x / max(x, y))), max(1, round(side * y / max(x, y)))
-
-
-def sampled(values: NDArray[Any], sheet: Raster, size: tuple[int, int]) -> NDArray[Any]:
-    """(..., down, across), from values (..., row, column) on the sheet's grid."""
-    columns, rows = (
-        np.searchsorted(lines, (np.arange(count) + 0.5) / count) - 1
-        for lines, count in zip(sheet.lines, size, strict=True)
-    )
-    return np.asarray(values.take(rows, axis=-2).take(columns, axis=-1))
-
-
-def bitmap(sheet: Raster, size: tuple[int, int]) -> Bits:
-    if sheet.contour:
-        from eesgen.cells import contours
-
-        return contours.sampled(sheet.contour, *size)
-    return sampled(sheet.metal.astype(np.uint8), sheet, size)
 
 
 def metal_picture(metal: Bits) -> Image.Image:

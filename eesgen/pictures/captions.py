@@ -9,6 +9,7 @@ from eesgen.batches.parts import Labels
 from eesgen.cells.classes import CLASS_NAMES
 from eesgen.records.setup import Setup, format_lattice
 from eesgen.records.stack import Incidence
+from eesgen.records.verdict import Status
 
 _LONGEST_LABEL = 40
 
@@ -50,9 +51,9 @@ def _standings(batch: Batch, verdict: Verdict) -> list[str]:
     kind = "nominal margin" if is_nominal else "margin"
 
     def standing(margin_db: float, faults: list[str]) -> str:
+        word = Status.of(margin_db, faults).word
         if math.isnan(margin_db):
-            return "MISSED, not solved" if faults else "not checked"
-        word = "MISSED" if margin_db < 0 or faults else "met"
+            return word + ", not solved" * bool(faults)
         return f"{word}{' (breaks a rule)' * bool(faults)}, {kind} {margin_db:+.2f} dB"
 
     return list(map(standing, verdict.margin_db[:].tolist(), faults_of(batch, verdict)))

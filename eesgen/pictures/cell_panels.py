@@ -12,7 +12,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, PowerNorm
 
 from eesgen.cells.raster import Design, Raster
-from eesgen.pictures.bitmaps import Lattice, bitmap, extent, metal_picture, sampled
+from eesgen.pictures.bitmaps import Lattice, extent, metal_picture
 from eesgen.pictures.layout import Keys, Panel, Style, colour_bar
 from eesgen.pictures.traces import Waves
 from eesgen.records.setup import Setup
@@ -32,7 +32,7 @@ def sheet_panels(design: Design, lattice_m: Lattice) -> list[Panel]:
     size = max(extent(sheet, lattice_m, _LEAST_SIDE) for sheet in design)
 
     def draw(number: int, axes: Axes) -> Keys:
-        axes.imshow(metal_picture(bitmap(design[number], size)).convert("RGB"))
+        axes.imshow(metal_picture(design[number].bitmap(size)).convert("RGB"))
         axes.set_title(f"sheet {number + 1}" * (len(design) > 1))
         axes.set_axis_off()
         return {}
@@ -75,10 +75,10 @@ def _draw_current(
 ) -> Keys:
     """`current` is (component, row, column), and the arrows show its real part."""
     size = extent(mesh, lattice_m, _LEAST_SIDE)
-    strength = sampled(np.linalg.norm(current, axis=0), mesh, size)
-    axes.imshow(np.ma.array(strength, mask=bitmap(mesh, size) == 0), colours.cmap, colours.norm)  # type: ignore[arg-type]
+    strength = mesh.sampled(np.linalg.norm(current, axis=0), size)
+    axes.imshow(np.ma.array(strength, mask=mesh.bitmap(size) == 0), colours.cmap, colours.norm)  # type: ignore[arg-type]
     flow = current.real * mesh.metal
-    _draw_arrows(axes, sampled(flow, mesh, size))
+    _draw_arrows(axes, mesh.sampled(flow, size))
     axes.set_title(title)
     axes.set_axis_off()
     if with_scale:

@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
 from eesgen.batches.batch import Batch
 from eesgen.cells.geometry import Bits
 from eesgen.cells.raster import Design
-from eesgen.pictures.bitmaps import PALETTE, Lattice, bitmap, extent
+from eesgen.pictures.bitmaps import PALETTE, Lattice, extent
 from eesgen.pictures.captions import captions
 
 # Marks a picture, so that it is never taken for a pattern.
@@ -67,7 +67,7 @@ def _side_by_side(design: Design, lattice_m: Lattice) -> Bits:
     least = _LEAST_SIDE if all(sheet.is_even for sheet in design) else _LEAST_DRAWN_SIDE
     size = max(extent(sheet, lattice_m, least) for sheet in design)
     gap = np.full((size[1], _BETWEEN_SHEETS), _WHITE, np.uint8)
-    return np.hstack([part for sheet in design for part in (gap, bitmap(sheet, size))][1:])
+    return np.hstack([part for sheet in design for part in (gap, sheet.bitmap(size))][1:])
 
 
 def _font(text: str) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:

@@ -104,7 +104,10 @@ class AngleMap:
         fine = np.linspace(angles[0], angles[-1], 60).tolist()
         along = [self.traces[0].incidence.replace(**{self.swept: angle}) for angle in fine]
         lines = {
-            "onset of grating lobes": ("-", [self.onsets.lobe_hz(each) for each in along]),
+            "onset of grating lobes, in the maps": (
+                "-",
+                [self.onsets.lobe_hz(each) for each in along],
+            ),
             "onset of waves trapped in the stack": (
                 (0, (2, 2)),
                 [self.onsets.trapped_hz(each, highest_hz) for each in along],

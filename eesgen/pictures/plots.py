@@ -26,6 +26,7 @@ from eesgen.units import format_frequency
 if TYPE_CHECKING:
     from eesgen.solver.currents import SheetCurrents
 
+MOST_DESIGNS = 8
 _MOST_MAPS, _PANELS_ACROSS = 2, 4
 
 
@@ -174,7 +175,8 @@ class Plots:
             angles = "; ".join(map(angle_in_words, self.line_angles))
             angles = angles if setup.states("incidences") else "angle not stated"
             origin = str(self.curves.origin).capitalize()
-            lines.append(f"{origin} curves: {self._surface(setup)}. Lit at {angles}.")
+            lit = "The lines are for" if self._sweeps else "Lit at"
+            lines.append(f"{origin} curves: {self._surface(setup)}. {lit} {angles}.")
         if self.currents:
             setup = self.currents[0][1]
             angles = angle_in_words(setup.incidence)
@@ -187,6 +189,16 @@ class Plots:
                 * (self.curves is not None)
             )
         return lines
+
+
+def verdict_picture(batch: Batch) -> Image.Image:
+    """For `design`: the first few designs beside their simulated curves, with the spec's masks."""
+    criteria = batch.verdict.criteria if batch.verdict else None
+    first = batch[: max(MOST_DESIGNS, criteria.spec.states if criteria else 1)]
+    assert first.simulated is not None
+    # Over a ground plane nearly all is reflected, and the phase is what a design changes.
+    with_phase = first.simulated.setup.stack.ground
+    return Plots(first, range(len(first)), first.simulated, with_phase=with_phase).picture()
 
 
 def _wrapped(panels: list[Panel]) -> list[list[Panel]]:

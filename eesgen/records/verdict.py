@@ -1,6 +1,7 @@
 """What "met" means, and how each design stands against it."""
 
 import math
+from enum import StrEnum
 from typing import ClassVar
 
 import numpy as np
@@ -25,6 +26,27 @@ _PLANES_DEG = {
     "mirror y": (0, 45, 90, 135, 180),
     "none": (0, 45, 90, 135, 180, 225, 270, 315),
 }
+
+
+class Status(StrEnum):
+    """How a design stands. A verdict is void for anything but what was checked."""
+
+    MET = "met"
+    MISSED = "missed"
+    VOID = "void"
+    UNCHECKED = "not checked"
+
+    @classmethod
+    def of(cls, margin_db: float, faults: list[str]) -> "Status":
+        """From its worst margin, which is NaN if it has none, and the rules that it breaks."""
+        if faults or margin_db < 0:
+            return cls.MISSED
+        return cls.UNCHECKED if math.isnan(margin_db) else cls.MET
+
+    @property
+    def word(self) -> str:
+        """A miss stands out."""
+        return self.upper() if self is Status.MISSED else self.value
 
 
 class CheckedAngle(Record, frozen=True):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from eesgen.cells.raster import Design, Raster
-from eesgen.pictures.bitmaps import Lattice, bitmap, extent, metal_picture, png_address
+from eesgen.pictures.bitmaps import Lattice, extent, metal_picture, png_address
 from eesgen.records.stack import Film, Layer, Sheet, Stack
 from eesgen.units import format_length
 
@@ -78,10 +78,10 @@ def widths_mm(pattern: Raster, lattice_m: Lattice) -> list[str]:
 
 
 def cell_address(sheet: Raster, lattice_m: Lattice) -> str:
-    return png_address(metal_picture(bitmap(sheet, extent(sheet, lattice_m, _THUMBNAIL))))
+    return png_address(metal_picture(sheet.bitmap(extent(sheet, lattice_m, _THUMBNAIL))))
 
 
 def tiled_address(sheet: Raster, lattice_m: Lattice) -> str:
-    metal = bitmap(sheet, extent(sheet, lattice_m, _LEAST_SIDE))
+    metal = sheet.bitmap(extent(sheet, lattice_m, _LEAST_SIDE))
     rims = [(round(NEIGHBOURS * side),) * 2 for side in metal.shape]
     return png_address(metal_picture(np.pad(metal, rims, "wrap")))

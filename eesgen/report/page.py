@@ -17,7 +17,7 @@ from eesgen.pictures.gauges import gauges_of, requirement_in_words
 from eesgen.pictures.traces import traces_of
 from eesgen.records.setup import format_lattice
 from eesgen.records.stack import Incidence
-from eesgen.records.verdict import Margins
+from eesgen.records.verdict import Margins, Status
 from eesgen.report import drawings, figures, study, yields
 from eesgen.report.figures import Plate
 from eesgen.report.study import Study, Subject
@@ -40,17 +40,18 @@ class Entry:
     subject: Subject
     margin_db: float
     nominal_margin_db: float
-    is_met: bool
 
     @property
     def margins(self) -> Margins | None:
         return self.subject.margins
 
     @property
-    def standing(self) -> str:
-        if math.isnan(self.margin_db) and not (self.margins and self.margins.faults):
-            return "not checked"
-        return "met" if self.is_met else "MISSED"
+    def status(self) -> Status:
+        return Status.of(self.margin_db, self.margins.faults if self.margins else [])
+
+    @property
+    def is_met(self) -> bool:
+        return self.status == Status.MET
 
 
 @dataclass(frozen=True)
@@ -83,10 +84,11 @@ def report_html(batch: Batch, command: str, run: Runner, thorough: bool = False)
     verdict = batch.verdict
     assert batch.simulated and verdict and verdict.criteria
     margins_db = np.asarray(verdict.margin_db[:])
-    is_met = (margins_db >= 0) & ~np.array(list(map(bool, faults_of(batch, verdict))))
+    statuses = map(Status.of, margins_db, faults_of(batch, verdict))
+    is_met = np.array([each == Status.MET for each in statuses])
     ranked = np.lexsort((np.where(is_met, 0, -np.nan_to_num(margins_db, nan=-np.inf)), ~is_met))
     listed = dict.fromkeys([*range(min(len(batch), MOST_LISTED)), int(ranked[0])])
-    entries = {row: _entry(batch, row, bool(is_met[row])) for row in listed}
+    entries = {row: _entry(batch, row) for row in listed}
     chosen = dict.fromkeys([int(ranked[0]), *listed])
     detailed = [row for row in chosen if math.isfinite(margins_db[row])][:MOST_SECTIONS]
 
@@ -95,7 +97,7 @@ def report_html(batch: Batch, command: str, run: Runner, thorough: bool = False)
     subjects = [entries[row].subject for row in detailed]
     if subjects and verdict.criteria.spec.states > 1:
         rows = _set_of(batch, detailed[0])
-        subjects[0] = _as_set([_entry(batch, row, False).subject for row in rows], subjects[0])
+        subjects[0] = _as_set([_entry(batch, row).subject for row in rows], subjects[0])
     studies = _studies(subjects, len(batch), is_thorough, run)
     sections = [
         _section(batch, entries[row], each, each is studies[0])
@@ -118,7 +120,7 @@ def report_html(batch: Batch, command: str, run: Runner, thorough: bool = False)
     )
 
 
-def _entry(batch: Batch, row: int, is_met: bool) -> Entry:
+def _entry(batch: Batch, row: int) -> Entry:
     one = batch[row : row + 1]
     curves, verdict = one.simulated, one.verdict
     assert curves and verdict and verdict.criteria
@@ -127,13 +129,7 @@ def _entry(batch: Batch, row: int, is_met: bool) -> Entry:
     subject = Subject(one.designs[0], curves.setup, verdict.criteria, margins)
     nominal_db = math.nan if verdict.nominal_margin_db is None else verdict.nominal_margin_db[:][0]
     return Entry(
-        row,
-        one.names[0],
-        one.sheet_patterns[0],
-        subject,
-        verdict.margin_db[:][0],
-        nominal_db,
-        is_met,
+        row, one.names[0], one.sheet_patterns[0], subject, verdict.margin_db[:][0], nominal_db
     )
 
 

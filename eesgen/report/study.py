@@ -7,13 +7,12 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from eesgen.cells.raster import Design
 from eesgen.checking.sweeps import symmetry_name, with_lobes
 from eesgen.checking.variations import Variation, deviated, variations
 from eesgen.errors import EesgenError
-from eesgen.pictures.traces import Trace, around, make_trace
+from eesgen.pictures.traces import Reals, Trace, Waves, around, make_trace
 from eesgen.records.setup import Setup
 from eesgen.records.spec import Requirement, View
 from eesgen.records.stack import Incidence
@@ -22,8 +21,6 @@ from eesgen.simulation.workers import Call, Runner, run_keyed
 from eesgen.solver.currents import SheetCurrents, design_currents
 from eesgen.solver.solve import solve_designs
 
-Reals = NDArray[np.floating]
-Waves = NDArray[np.complexfloating]
 Point = tuple[float, ...]
 """How far each variation is off, as a share of its tolerance."""
 

@@ -11,8 +11,9 @@ from itertools import combinations
 
 import numpy as np
 
+from eesgen.pictures.traces import Reals, Waves
 from eesgen.records.spec import Requirement, View
-from eesgen.report.study import BESIDE, Point, Reals, Study, Waves, each_alone, window_hz
+from eesgen.report.study import BESIDE, Point, Study, each_alone, window_hz
 
 DRAWS = 2000
 SIGMAS = 3

@@ -24,7 +24,7 @@ def test_the_sheet_and_the_terminal_show_the_cell_the_right_way_up(run):
     stored = Batch.from_patterns(cell, corners="open").save("cell.h5")
     finished = run("show cell.h5")
     assert "####.\n. . ##\n. . .\n" in finished.out
-    assert "1 of 1 designs in cell-show.png" in finished.out
+    assert "Drew 1 design in cell-show.png" in finished.out
     darkness = np.asarray(Image.open("cell-show.png").convert("L"))[12:156, 12:156]
     assert np.array_equal(darkness[6::12, 6::12] < 128, stored.geometry[0])
 

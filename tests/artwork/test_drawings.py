@@ -238,7 +238,9 @@ def test_corner_contacts_need_a_rule_before_they_are_drawn(kind):
     settings = {"format": kind, "period": "4mm", "substrate": "FR4:1mm", "freq": "9GHz"}
     with pytest.raises(eesgen.BadInput, match="--corners joined"):
         eesgen.export(np.eye(3), **settings)
-    assert eesgen.export(np.eye(3), corners="joined", **settings).table["corners"] == ["joined"]
+    assert eesgen.export(
+        np.eye(3), tile="2x2" if kind == "fab" else None, corners="joined", **settings
+    ).table["corners"] == ["joined"]
 
 
 def test_pixels_go_out_without_a_corner_rule_that_nobody_gave():

@@ -30,6 +30,7 @@ WRITING = {
     "compare": f"compare {TINY} --method gan --seeds 1 -o out",
 }
 EXPORTS = {kind: f"export given.h5 --format {kind} -o out" for kind in FORMATS}
+EXPORTS["fab"] += " --tile 2x2"
 EXPORTS |= {
     f"{kind} panel": f"export given.h5 --format {kind} --layout map.csv -o out"
     for kind in (*DRAWINGS, "fab")

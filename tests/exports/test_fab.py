@@ -175,6 +175,7 @@ def test_gerbv_sees_the_drills_within_the_grounds_clearances():
     ("words", "cause"),
     [
         ("fab", "no laminate"),
+        ("fab --substrate FR4:1mm", "like --tile 20x20"),
         ("fab --substrate air:1mm --ground", "no laminate"),
         ("fab --substrate FR4:1mm --border 5mm --holes 3mm", "--border of at least 6mm"),
         ("fab --substrate FR4:1mm --border -1mm", "--border"),
@@ -193,7 +194,13 @@ def test_refusals(refused, words, cause):
 def test_a_stack_is_a_board_for_each_laminate_with_the_order_of_assembly():
     cells = np.array([[CELL, CELL.T, CELL[::-1]]])
     layers = ["sheet:copper:35um", LAMINATE, "sheet", "foam:3mm", "film:377ohm", "FR4:1mm", "sheet"]
-    settings = {"format": "fab", "period": "4x8mm", "process": "pcb", "output": "out"}
+    settings = {
+        "format": "fab",
+        "period": "4x8mm",
+        "process": "pcb",
+        "output": "out",
+        "tile": "1x1",
+    }
     eesgen.export(cells, layers=layers, **settings)
     first, second = map(zipfile.ZipFile, sorted(Path("out").glob("*-board?.zip")))
     faces = [(first, ".gtl"), (first, ".gbl"), (second, ".gbl")]
@@ -219,7 +226,7 @@ def test_a_stack_is_a_board_for_each_laminate_with_the_order_of_assembly():
 
 def test_boards_of_an_earlier_stack_do_not_stay_beside_the_new_one():
     def zips(*layers):
-        settings = {"format": "fab", "period": "4mm", "output": "out", "force": True}
+        settings = {"format": "fab", "period": "4mm", "output": "out", "force": True, "tile": "1x1"}
         eesgen.export(np.array([[CELL, CELL]]), layers=["sheet", *layers, "sheet"], **settings)
         return sorted(Path("out").glob("*.zip"))
 

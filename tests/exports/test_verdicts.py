@@ -46,7 +46,7 @@ def said_in(exported):
 
 @pytest.mark.parametrize("kind", FORMATS)
 def test_every_export_carries_the_verdict(checked, kind):
-    anyway = {"anyway": True} if kind == "fab" else {}
+    anyway = {"anyway": True, "tile": "1x1"} if kind == "fab" else {}
     for change, status, words in [
         ({"select": 0}, "met", b"met, worst margin +0.42 dB"),
         ({"select": 1}, "missed", b"MISSED, worst margin -1.30 dB"),
@@ -88,7 +88,7 @@ def test_the_same_settings_and_other_curves_leave_it_standing(checked):
 def test_fab_refuses_a_missed_design_without_anyway(checked, run, refused):
     assert "#1 9:0x6 missed its spec" in refused("export checked.h5 --format fab")
     assert not Path("checked-fab").exists()
-    said = run("export checked.h5 --format fab --anyway").out
+    said = run("export checked.h5 --format fab --tile 2x2 --anyway").out
     assert "1 met, 1 missed" in said and "copper:18um" in said
     note = " ".join(zipfile.Path("checked-fab/9_0x5.zip", "README.txt").read_text().split())
     assert "--stop 28GHz:20dB, in copper:18um, process pcb, up to 10 deg" in note
@@ -99,12 +99,15 @@ def test_fab_refuses_a_design_that_was_met_in_ideal_metal_alone(with_curves, run
     verdict = Verdict(np.array([1.3], np.float32), CRITERIA.replace(process=None))
     with_curves(verdict=verdict).save("ideal.h5")
     assert "met in ideal metal" in refused("export ideal.h5 --format fab")
-    assert run("export ideal.h5 --format fab --anyway").status == 0
+    assert run("export ideal.h5 --format fab --tile 2x2 --anyway").status == 0
 
 
 def test_fab_says_aloud_that_a_design_was_never_checked(run):
     eesgen.Batch.from_codes([5], 9).save("cell.h5")
-    said = run("export cell.h5 --format fab --period 4mm --substrate FR4:1mm -o out").out
+    order = "export cell.h5 --format fab --tile 2x2 --period 4mm --substrate FR4:1mm"
+    said = run(f"{order} -o out").out
+    assert "For the board house: 9_0x5.zip." in said and "resistive" not in said
+    assert "resistive pattern is on a copper layer" in run(f"{order} --sheet-resistance 50").out
     assert "NOT CHECKED" in said and "Metal: ideal" in said
 
 

@@ -11,7 +11,7 @@ from eesgen.batches.curves import Origin, Resonances, Verdict
 from eesgen.batches.parts import Computed, Labels, Setups
 from eesgen.cells.raster import Raster
 from eesgen.pictures import layout
-from eesgen.pictures.spec_plot import verdict_picture
+from eesgen.pictures.plots import verdict_picture
 from eesgen.records.physics import Structure
 from eesgen.records.process import PROCESSES, Manufacture
 from eesgen.records.verdict import Criteria, Margins, Outcome, WorstCase

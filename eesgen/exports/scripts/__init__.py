@@ -11,7 +11,6 @@ import numpy as np
 import shapely
 
 from eesgen.artwork.panel import NM_PER_MM, Panel, Tracing
-from eesgen.cells.contours import sampled
 from eesgen.cells.names import file_stem
 from eesgen.cells.raster import Raster
 from eesgen.errors import BadInput
@@ -148,7 +147,7 @@ def _grid(sheet: Tracing) -> dict[str, Any]:
     raster = sheet.raster
     if raster.contour:
         even = np.linspace(0, 1, _CURVE_STEPS + 1)
-        raster = Raster(sampled(raster.contour, _CURVE_STEPS, _CURVE_STEPS), even, even)
+        raster = Raster(raster.bitmap((_CURVE_STEPS, _CURVE_STEPS)), even, even)
     rows = [row.tobytes().hex() for row in np.packbits(raster.metal, axis=1)]
     lines = None if raster.is_even else [along.round(9).tolist() for along in raster.lines]
     return {"columns": raster.metal.shape[1], "rows": rows, "lines": lines}
