@@ -8,7 +8,7 @@ from eesgen.batches.parts import concatenate
 from eesgen.errors import Unmet, check_range
 from eesgen.memory import require_memory
 from eesgen.options import BatchOutput, command
-from eesgen.sampling.order import Order, SampleOptions
+from eesgen.sampling.run import SampleOptions, SampleRun
 
 MAX_IN_MEMORY = 5_000_000
 
@@ -29,24 +29,24 @@ def sample(request: SampleRequest) -> Batch:
     `Unmet` is raised, and its `result` holds what was found.
     """
     request.check_output()
-    order = Order(request)
+    run = SampleRun(request)
     if request.output is None:
-        check_range("Without output=, n", order.count, 1, MAX_IN_MEMORY)
+        check_range("Without output=, n", run.count, 1, MAX_IN_MEMORY)
         # The rounds, and the batch that joins them.
-        require_memory(2 * order.count * order.space.size**2, "the result", "Give output=.")
-        batch = concatenate(list(order.batches()))
+        require_memory(2 * run.count * run.space.size**2, "the result", "Give output=.")
+        batch = concatenate(list(run.batches()))
     else:
-        request.check_output(order.files)
-        batch = write_batches(_unless_empty(order), request)
-    if len(batch) < order.count:
-        raise Unmet(order.ran_dry(len(batch)), batch)
+        request.check_output(run.files)
+        batch = write_batches(_unless_empty(run), request)
+    if len(batch) < run.count:
+        raise Unmet(run.ran_dry(len(batch)), batch)
     return batch
 
 
-def _unless_empty(order: Order) -> Iterator[Batch]:
+def _unless_empty(run: SampleRun) -> Iterator[Batch]:
     found = 0
-    for batch in order.batches():
+    for batch in run.batches():
         found += len(batch)
         yield batch
     if not found:
-        raise Unmet(order.ran_dry(0))
+        raise Unmet(run.ran_dry(0))

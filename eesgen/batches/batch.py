@@ -415,9 +415,9 @@ class Batch(Part):
     @property
     def columns(self) -> Mapping[str, Column]:
         """The arrays that have a row for each design, under their names in the HDF5 file."""
-        from eesgen.batches.layout import Layout
+        from eesgen.batches.layout import FileLayout
 
-        return Layout.of(self).columns
+        return FileLayout.of(self).columns
 
     def column(self, name: str) -> NDArray[Any]:
         """One of `columns`, read into memory."""
@@ -429,10 +429,10 @@ class Batch(Part):
     def attributes(self) -> Mapping[str, Any]:
         """Those of the HDF5 file, with the JSON ones decoded."""
         from eesgen.batches.extras import users_attributes
-        from eesgen.batches.layout import Layout, decoded
+        from eesgen.batches.layout import FileLayout, decoded
 
         users = {name: decoded(value) for name, value in users_attributes(self.provenance).items()}
-        return users | Layout.of(self).attributes[""]
+        return users | FileLayout.of(self).attributes[""]
 
 
 def check_batch_name(path: Path) -> Path:

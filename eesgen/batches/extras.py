@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 
 from eesgen.batches.batch import Batch
 from eesgen.batches.datasets import held_within, identity_of, opened, read_rows
-from eesgen.batches.layout import GEOMETRY, Layout
+from eesgen.batches.layout import GEOMETRY, FileLayout
 from eesgen.batches.provenance import Provenance, SourceFile
 
 BY_FILE = "by_file"
 """The group for what can't stand at its own path: it differs by file, or the name is taken."""
 
 
-def survey(file: h5py.File, path: Path, own: Layout, batch: Batch) -> SourceFile:
+def survey(file: h5py.File, path: Path, own: FileLayout, batch: Batch) -> SourceFile:
     """All that a file holds beside `own`, which is what its batch would write."""
     datasets = {*own.columns, *own.sweeps, GEOMETRY}
     extras, attributes = [], {}

@@ -20,7 +20,7 @@ from eesgen.batches.layout import (
     SINCE_FORMAT,
     SIZES,
     SWEEP,
-    Layout,
+    FileLayout,
     decoded,
     encoded,
     stored_geometry,
@@ -69,7 +69,7 @@ def write_batches(batches: Iterable[Batch], output: BatchOutput) -> Batch:
 def _append(file: h5py.File, writers: dict[str, ColumnWriter], chunk: Batch, lean: bool) -> None:
     arrays = {
         path: np.asarray(column[:], COLUMN_TYPES[path.rpartition("/")[2]])
-        for path, column in Layout.of(chunk).columns.items()
+        for path, column in FileLayout.of(chunk).columns.items()
     }
     if not lean:
         arrays[GEOMETRY] = stored_geometry(chunk)
@@ -80,7 +80,7 @@ def _append(file: h5py.File, writers: dict[str, ColumnWriter], chunk: Batch, lea
 
 
 def _finish(file: h5py.File, batch: Batch) -> None:
-    layout = Layout.of(batch)
+    layout = FileLayout.of(batch)
     file.update(layout.sweeps)
     layout.attributes[""] |= {**_HEADER, "format_version": layout.format_version}
     if batch.sheets > 1:
@@ -101,7 +101,7 @@ def read_batch(path: PathLike) -> Batch:
             batch = layout.to_batch()
         except BadInput as error:
             raise BadInput(f"{source} is damaged, or can't be read: {error}") from None
-        own = Layout.of(batch)
+        own = FileLayout.of(batch)
         own.attributes[""] |= dict.fromkeys([*_HEADER, "format_version"])
         found = extras.survey(file, source.absolute(), own, batch)
     return replace(batch, provenance=Provenance((found,)), path=source)
@@ -114,8 +114,8 @@ def _check_header(path: Path, attributes: Mapping[str, Any]) -> None:
     check_version(path, version, NEWEST_FORMAT)
 
 
-def _read_layout(path: Path, file: h5py.File) -> Layout:
-    layout = Layout(format_version=decoded(file.attrs["format_version"]))
+def _read_layout(path: Path, file: h5py.File) -> FileLayout:
+    layout = FileLayout(format_version=decoded(file.attrs["format_version"]))
     identity = identity_of(path)
     for group_name in GROUPS:
         group = held_within(file, group_name) if group_name else file

@@ -69,7 +69,7 @@ GROUPS = ("", *Origin, UNVERIFIED)
 
 
 @dataclass
-class Layout:
+class FileLayout:
     """`columns` and `sweeps` go by their path in the file, and `attributes` by their group."""
 
     columns: dict[str, Column] = field(default_factory=dict)
@@ -148,7 +148,7 @@ class Layout:
 
 @dataclass(frozen=True)
 class _Group:
-    layout: Layout
+    layout: FileLayout
     name: str
 
     @property

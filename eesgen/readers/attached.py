@@ -17,7 +17,7 @@ from eesgen.errors import BadInput, check_range
 from eesgen.options import Progress
 from eesgen.readers import touchstone
 from eesgen.readers.names import Key, name_in, row_in
-from eesgen.readers.overlay import Sweep, by_place, laid_over
+from eesgen.readers.overlay import KeptResult, by_place, laid_over
 from eesgen.readers.result import SUFFIXES, Result, ResultOptions, read_results
 from eesgen.readers.result_table import NotResults
 from eesgen.readers.sources import files_under
@@ -106,7 +106,7 @@ class _Reader:
         stored = batch.setups.take(slice(None))
         self._stored = replace(stored, shared=replace(stored.shared, frequency_hz=()))
         self._stated_m: dict[int, tuple[float, float]] = {}
-        self._sweeps: list[Sweep] = []
+        self._sweeps: list[KeptResult] = []
         self._held_bytes = 0
 
     def read_design(self, key: Key, paths: list[Path], rows: list[int]) -> None:
@@ -114,7 +114,7 @@ class _Reader:
         chosen = [path for path in paths if path.suffix.lower() in touchstone.SUFFIXES] or paths
         if len(chosen) < len(paths):
             self.remarks.add("tables are passed over where a design has a Touchstone file")
-        sweeps: list[Sweep] = []
+        sweeps: list[KeptResult] = []
         other_tables = []
         for path in chosen:
             try:
@@ -133,7 +133,7 @@ class _Reader:
                 f"The results are past {MAX_RESULT_BYTES / 1e9:g} GB. Attach them in parts."
             )
 
-    def _sweep(self, result: Result, key: Key, rows: list[int]) -> Sweep:
+    def _sweep(self, result: Result, key: Key, rows: list[int]) -> KeptResult:
         path, header = result.path, result.header
         if np.isnan(result.s).all():
             raise BadInput(
@@ -155,7 +155,7 @@ class _Reader:
         if np.any(np.isnan(result.s) & ~np.isnan(result.magnitude)):
             self.remarks.add("columns that have no phase are left out")
         s = result.s.astype(np.complex64)
-        return Sweep(path, rows, header, result.incidence, result.frequency_hz, s)
+        return KeptResult(path, rows, header, result.incidence, result.frequency_hz, s)
 
     def _name(self, row: int) -> str:
         return self._batch.only_cells()[row].names[0]
@@ -181,7 +181,7 @@ class _Reader:
             )
         return [row for row in rows if not conflicts[row]]
 
-    def settled_sweeps(self) -> list[Sweep]:
+    def settled_sweeps(self) -> list[KeptResult]:
         """Without files whose angle stays unclear, and those that give one thing twice."""
         faults = {}
         is_open = not self._setup.states("incidences")
@@ -205,7 +205,7 @@ class _Reader:
         self.unreadable += faults.values()
         return [sweep for sweep in self._sweeps if sweep.path not in left_out]
 
-    def setups(self, sweeps: list[Sweep]) -> Setups:
+    def setups(self, sweeps: list[KeptResult]) -> Setups:
         setup, earlier = self._setup, self._batch.attached
         says_angle = any(sweep.header.states_angle for sweep in sweeps)
         if says_angle and not setup.states("incidences"):

@@ -107,7 +107,7 @@ class Reading(Options):
         metavar="8|8x5",
     )
     array: str | None = option(
-        text, "The variable, dataset or sheet that holds the patterns.", metavar="NAME"
+        text, "The variable, dataset or worksheet that holds the patterns.", metavar="NAME"
     )
 
     def __post_init__(self) -> None:

@@ -22,7 +22,7 @@ Place = tuple[int, Incidence]
 
 
 @dataclass(frozen=True, eq=False)
-class Sweep:
+class KeptResult:
     """What is kept of a result: `s` is (frequency, 4, 4)."""
 
     path: Path
@@ -48,7 +48,7 @@ class Sweep:
         return bool(width > (tolerance if min(len(ours), len(theirs)) > 1 else -tolerance))
 
 
-def by_place(sweeps: list[Sweep]) -> dict[Place, list[Sweep]]:
+def by_place(sweeps: list[KeptResult]) -> dict[Place, list[KeptResult]]:
     found = defaultdict(list)
     for sweep in sweeps:
         for row in sweep.rows:
@@ -63,7 +63,7 @@ class _Overlay:
     setup: Setup
     shape: tuple[int, ...]
     earlier: Column | None
-    sweeps_of: Mapping[int, list[Sweep]]
+    sweeps_of: Mapping[int, list[KeptResult]]
     replaced: set[Place]
 
     def __getitem__(self, rows: Rows) -> NDArray[np.complex64]:
@@ -85,12 +85,12 @@ class _Overlay:
 
 
 def laid_over(
-    earlier: Curves | None, sweeps: list[Sweep], setups: Setups, count: int
+    earlier: Curves | None, sweeps: list[KeptResult], setups: Setups, count: int
 ) -> tuple[Curves, int, int]:
     """The curves, how many designs had results that are replaced, and how many still have none."""
     setup = setups.shared
     ports = 4 if any(sweep.has_tm for sweep in sweeps) else earlier.ports if earlier else 2
-    sweeps_of: dict[int, list[Sweep]] = defaultdict(list)
+    sweeps_of: dict[int, list[KeptResult]] = defaultdict(list)
     for (row, _), found in by_place(sweeps).items():
         sweeps_of[row] += found
     has_results = np.zeros(count, bool)
@@ -110,7 +110,9 @@ def laid_over(
     return curves, len({row for row, _ in replaced}), int(np.sum(~has_results))
 
 
-def _replaced_angles(s: NDArray[np.complex64], setup: Setup, sweeps: list[Sweep]) -> set[Incidence]:
+def _replaced_angles(
+    s: NDArray[np.complex64], setup: Setup, sweeps: list[KeptResult]
+) -> set[Incidence]:
     """Of a design's earlier `s`, (angle, frequency, out, in). Another band or entry only adds."""
     if setup.stack.ground:
         # The zeros behind a ground plane are nobody's result.

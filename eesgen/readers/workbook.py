@@ -1,4 +1,4 @@
-"""A sheet of an Excel workbook, as text for the readers of tables."""
+"""A worksheet of an Excel workbook, as text for the readers of tables."""
 
 import re
 import zipfile
@@ -22,13 +22,13 @@ _VALUE = re.compile(rf"(?:^|\t)(?:[-+#\d][-+\d.,;e ]*|{NAME.pattern}\S*)(?:\t|$)
 
 
 def sheet_as_text(path: Path, name: str | None) -> str:
-    """The sheet so named, or else the only one with numbers or codes, with tabs between values."""
+    """The one so named, or else the only one with numbers or codes, with tabs between values."""
     check_file(path, MAX_BYTES)
     try:
         _check_size(path)
         with CalamineWorkbook.from_path(path) as book:
             shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-            names = shown if name is None else [choose("sheet", name, book.sheet_names)]
+            names = shown if name is None else [choose("worksheet", name, book.sheet_names)]
             read = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
             texts = ((one.name, _as_text(one.to_python(skip_empty_area=False))) for one in read)
             filled = (named for named in texts if len(names) == 1 or _VALUE.search(named[1]))
@@ -37,7 +37,7 @@ def sheet_as_text(path: Path, name: str | None) -> str:
         raise BadInput("It is damaged, or is no .xlsx workbook. Save it again.") from error
     if len(tables) > 1:
         raise BadInput(
-            f"It has several sheets with values, such as {' and '.join(tables)}. "
+            f"It has several worksheets with values, such as {' and '.join(tables)}. "
             "Save one as CSV, or for patterns name it with --array."
         )
     return "".join(tables.values())
@@ -55,7 +55,7 @@ def _check_size(path: Path) -> None:
                 columns = _widest(xml, rows)
                 if rows * columns > MAX_CELLS:
                     raise BadInput(
-                        f"A sheet spans {rows:,} rows by {columns:,} columns, and the limit is "
+                        f"A worksheet spans {rows:,} rows by {columns:,} columns, and the limit is "
                         f"{MAX_CELLS:,} cells. Delete far cells, or save it as CSV."
                     )
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import eesgen
 from eesgen.errors import BadInput
 from eesgen.records.polarisation import axial_ratio_db, circular, co_polar, outgoing, phase_deg
 
@@ -72,3 +73,8 @@ def test_a_delay_is_a_negative_phase_and_needs_only_its_own_entry():
     assert phase_deg(s, "te") == pytest.approx(-70)
     with pytest.raises(BadInput, match="TE, TM, RHCP, LHCP"):
         phase_deg(s, "circular")
+
+
+def test_a_batch_of_solid_metal_reflects_each_hand_as_the_other():
+    solid = eesgen.simulate(np.ones((3, 3), int), period="4mm", freq="10GHz", workers=1)
+    assert abs(solid.s_circular[0, 0, :, 0]) == pytest.approx([0, 0, 1, 0], abs=1e-5)

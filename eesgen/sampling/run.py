@@ -1,4 +1,4 @@
-"""An order for designs: which generator proposes, which checks they pass, and how many are due."""
+"""A run of `sample`: which generator proposes, which checks they pass, and how many are due."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -76,7 +76,7 @@ class SampleOptions(Watched, Seeded, ManufactureOptions, KnownOptions):
     )
 
 
-class Order:
+class SampleRun:
     """The options with their defaults filled in. No generator means random bits."""
 
     def __init__(self, given: SampleOptions) -> None:
