@@ -77,9 +77,9 @@ def _periodic_currents(problem: Problem, design: Meshed) -> list[Values]:
         drives = problem.ports.aperture_drive(drives)
     weights = [np.zeros((len(drives), 2, 2, *metal.shape), complex) for metal in design.metal]
     for bases in solution.bases:
-        for part, basis in enumerate(bases):
-            for frequency in np.flatnonzero(solution.part_of(problem.k0) == part):
-                driven = drives[frequency, basis.drives]
+        for basis, part in zip(bases, solution.parts(problem.k0), strict=True):
+            for frequency in range(part.start, part.stop):
+                driven = drives[frequency, basis.unknowns.drives]
                 for total, each in zip(weights, _tested(basis, np.array([frequency])), strict=True):
                     total[frequency] += np.tensordot(driven, each, (0, 0))
 
@@ -104,15 +104,19 @@ def _tested(basis: Basis, frequency: Indices) -> Iterator[Values]:
     function that stands there."""
     samples, unknowns = basis.kernel.samples.take(frequency), basis.unknowns
     solved = basis.projection.solve(samples).currents
-    spectra = basis.spectra(solved)[0]
+    drives = range(2 * len(unknowns.sheets))[unknowns.drives]
+    spectra = basis.spectra(solved[0].T)
     if unknowns.sheets[0].sector.x.in_apertures:
         # What the apertures' field leaves of the drive is the current, which is on all the rest.
-        spectra = -basis.misses(solved, basis.kernel.whole(samples))[0]
+        each = np.eye(len(drives), dtype=complex)[None]
+        spectra = -basis.residuals(samples, solved, each)
+        if np.isrealobj(spectra):
+            spectra = spectra + 1j * basis.residuals(samples, solved, 1j * each)
         sectors = [each.sector for each in unknowns.sheets]
         unknowns = Unknowns([s.rooftops(np.ones((s.y.steps, s.x.steps), bool)) for s in sectors])
     vectors = unknowns.from_spectra(spectra)
     for rooftops, place in zip(unknowns.sheets, unknowns.places, strict=True):
-        pairs = zip(vectors[:, None, place], basis.drives, strict=True)
+        pairs = zip(vectors[:, None, place], drives, strict=True)
         yield np.concatenate([rooftops.unfold(vector, drive % 2) for vector, drive in pairs])
 
 

@@ -39,18 +39,15 @@ Orders = tuple[Values, Values]
 class Samples(NamedTuple):
     """The parts of a band's kernel that depend on the frequency."""
 
-    k0: Reals
     coefficients: Values
-    """(frequency, term)."""
+    """(term, frequency)."""
     near: Values
-    """(frequency, near order, 2·sheet, 2·sheet)."""
-    waves: Values | None = None
-    """(frequency, drive, wave): the mixtures of the drives that must converge, if not all."""
+    """(near order, 2·sheet, 2·sheet, frequency)."""
 
     def take(self, frequencies: Indices | slice) -> "Samples":
-        waves = None if self.waves is None else self.waves[frequencies]
-        own = self.k0[frequencies], self.coefficients[frequencies], self.near[frequencies]
-        return Samples(*own, waves)
+        if isinstance(frequencies, slice):
+            return Samples(self.coefficients[:, frequencies], self.near[..., frequencies])
+        return Samples(self.coefficients.take(frequencies, -1), self.near.take(frequencies, -1))
 
 
 class Link(NamedTuple):
@@ -76,10 +73,6 @@ class Kernel(NamedTuple):
     """(kernel, 2, 2, order): from each sheet to itself."""
     links: list[Link]
 
-    def take(self, kernels: Indices) -> "Kernel":
-        links = [link._replace(kernels=link.kernels[kernels]) for link in self.links]
-        return Kernel(self.own[kernels], links)
-
     def times(self, spectra: Values) -> Values:
         """(vector, component, order) -> (vector, kernel, component, order)."""
         fields: Values = np.einsum("tabo,vbo->vtao", self.own, spectra)
@@ -88,13 +81,18 @@ class Kernel(NamedTuple):
             fields[..., link.second] += link.reverse.times(spectra)
         return fields
 
-    def each_times(self, spectra: Values) -> Values:
-        """Each kernel on its own spectra, which are (kernel, vector, component, order)."""
+    def sums_times(self, coefficients: Values, spectra: Values) -> Values:
+        """At each frequency, sums of the kernels act on spectra, and their parts are added.
+
+        (frequency, part, kernel) and (frequency, vector, part, component, order)
+        -> (frequency, vector, component, order).
+        """
+        rows = coefficients.reshape(-1, len(self.own))
 
         def product(kernels: Values, sources: Values) -> Values:
-            fields: Values = kernels[:, None, :, 0] * sources[:, :, None, 0]
-            fields += kernels[:, None, :, 1] * sources[:, :, None, 1]
-            return fields
+            sums = rows @ kernels.reshape(len(kernels), -1)
+            sums = sums.reshape(*coefficients.shape[:2], *kernels.shape[1:])
+            return np.asarray(np.einsum("fpabo,fvpbo->fvao", sums, sources))
 
         fields = product(self.own, spectra)
         for kernels, first, second in self.links:
@@ -107,6 +105,8 @@ class GroupTerms(NamedTuple):
     inner: Kernel
     outer: list[tuple[int, Link]]
     """Each other group that it is linked to. It is itself the link's second."""
+    near_entries: Indices
+    """As `BandKernel.near_entries`, in the group's own spectrum."""
 
 
 class BandKernel:
@@ -138,8 +138,10 @@ class BandKernel:
             rank = ranks[sheet][along_y.searchsorted(n), along_x.searchsorted(m)]
             return np.asarray(spans[sheet].start + rank)
 
-        self.near_places = np.stack([places(i, *self._near_orders) for i in range(len(orders))], 1)
-        """(near order, sheet): where they are in a spectrum. The incident order comes first."""
+        self._near_places = np.stack([places(i, *self._near_orders) for i in range(len(orders))], 1)
+        self.near_entries = self._entries(range(len(orders)))
+        """(near order, 2·sheet): where their (x, y) are in a flattened spectrum. The incident order
+        comes first."""
 
         self._is_even_in_k0 = not any(green.tilt) and not has_films(stack)
         self._nodes = _all_nodes(stack, k0, self._is_even_in_k0)
@@ -172,9 +174,12 @@ class BandKernel:
     def terms_by_group(self, groups: Sequence[range]) -> list[GroupTerms]:
         """For currents that lie on one run of sheets each, and have spectra of that run alone."""
         if len(groups) == 1:
-            return [GroupTerms(self.terms, [])]
+            return [GroupTerms(self.terms, [], self.near_entries)]
         spans = [slice(self._spans[g[0]].start, self._spans[g[-1]].stop) for g in groups]
-        found = [GroupTerms(Kernel(self.terms.own[..., span], []), []) for span in spans]
+        found = [
+            GroupTerms(Kernel(self.terms.own[..., span], []), [], self._entries(group))
+            for span, group in zip(spans, groups, strict=True)
+        ]
         group_of = [number for number, group in enumerate(groups) for _ in group]
         for sheets, (kernels, *places) in zip(self._linked, self.terms.links, strict=True):
             first, second = (group_of[sheet] for sheet in sheets)
@@ -194,31 +199,13 @@ class BandKernel:
             for part, nodes in self._nodes.items()
         ]
         metal = [column for each in self._metals for column in each.coefficients(k0)]
-        near = self._green.principal(k0, *self._near_orders)
-        return Samples(k0, np.column_stack(interpolated + metal), near)
+        near = np.moveaxis(self._green.principal(k0, *self._near_orders), 0, -1)
+        return Samples(np.column_stack(interpolated + metal).T.copy(), near.copy())
 
-    def whole(self, samples: Samples) -> Kernel:
-        """Z itself, at each frequency."""
-
-        def total(terms: Reals) -> Values:
-            kernels = np.tensordot(samples.coefficients.real, terms, 1).astype(complex)
-            kernels.imag = np.tensordot(samples.coefficients.imag, terms, 1)
-            return kernels
-
-        own, places = total(self.terms.own), self.near_places.T
-        links = [link._replace(kernels=total(link.kernels)) for link in self.terms.links]
-        # (sheet, sheet, frequency, 2, 2, near order)
-        near = samples.near.reshape(len(own), -1, *(len(places), 2) * 2).transpose(2, 4, 0, 3, 5, 1)
-        for sheet, place in enumerate(places):
-            own[..., place] += near[sheet, sheet]
-        unlinked = set(_couples(len(places)))
-        # A link over all the orders takes the near ones in, which saves a product.
-        for pair, (kernels, first, second) in zip(self._linked, links, strict=True):
-            if isinstance(first, slice) and isinstance(second, slice):
-                kernels[..., places[pair[0]] - first.start] += near[pair]
-                unlinked.remove(pair)
-        links += [Link(near[i, j], places[i], places[j]) for i, j in sorted(unlinked)]
-        return Kernel(own, links)
+    def _entries(self, sheets: range) -> Indices:
+        start, stop = self._spans[sheets[0]].start, self._spans[sheets[-1]].stop
+        along_x = self._near_places[:, sheets] - start
+        return np.stack([along_x, along_x + stop - start], axis=-1).reshape(len(along_x), -1)
 
 
 def spans_of(rising_hz: Reals, stack: Stack) -> list[Reals]:
@@ -280,14 +267,10 @@ def _counted_from(places: Indices | slice, start: int) -> Indices | slice:
     return places - start
 
 
-def _couples(count: int) -> list[tuple[int, int]]:
-    return list(combinations(range(count), 2))
-
-
 def _coupled_pairs(green: GreensFunction, orders: Sequence[Orders], near_k: float) -> list[Pair]:
     """Each sheet with itself, and then the sheets that any far order couples."""
     pairs = [Pair(sheet, sheet, *own) for sheet, own in enumerate(orders)]
-    for first, second in _couples(len(orders)):
+    for first, second in combinations(range(len(orders)), 2):
         reach = _NEGLIGIBLE_DECAY / sum(gaps_m(green.stack)[first:second])
         shared = map(np.intersect1d, orders[first], orders[second])
         m, n = (

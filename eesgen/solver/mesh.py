@@ -61,7 +61,7 @@ class Meshed(NamedTuple):
     def fills(self) -> list[float]:
         """The share of each sheet that is metal."""
         if self.mesh.is_even:
-            return [metal.mean() for metal in self.metal]
+            return [np.count_nonzero(metal) / metal.size for metal in self.metal]
         pairs = zip(self.metal, self.mesh.rulings, strict=True)
         return [np.diff(y.lines) @ metal @ np.diff(x.lines) for metal, (x, y) in pairs]
 
@@ -170,28 +170,43 @@ class Sector:
         return self.x.orders, self.y.orders
 
     @cached_property
-    def _allowed(self) -> Mask:
-        """(component, column, row)."""
+    def _candidates(self) -> "_Candidates":
         columns, rows = np.asarray(self.along_x.any(axis=1)), np.asarray(self.along_y.any(axis=1))
-        return columns[:, :, None] & rows[:, None]
+        blocks_x, blocks_y = len(self.x.parities), len(self.y.parities)
+        width, height = columns.shape[1] // blocks_x, rows.shape[1] // blocks_y
+        allowed = columns.reshape(2, blocks_x, 1, width, 1) & rows.reshape(
+            2, 1, blocks_y, 1, height
+        )
+        left, bottom, component, column, row = np.nonzero(np.moveaxis(allowed, 0, 2))
+        row, column = row + bottom * height, column + left * width
+        # A field runs along the line between two cells, where a current crosses it.
+        down = component ^ self.x.in_apertures
+        y, x = self.y.cells[row], self.x.cells[column]
+        shape = self.y.steps, self.x.steps
+        cells = np.ravel_multi_index(([y, y - down], [x, x - 1 + down]), shape, mode="wrap")
+        ends = np.bincount(left * blocks_y + bottom, minlength=blocks_x * blocks_y).cumsum()
+        return _Candidates(np.array([component, row, column]), cells, ends)
 
     def rooftops(self, metal: Mask) -> "Rooftops":
         """A block has one parity along each axis; blocks don't couple at normal incidence."""
-        rows, columns = self.y.cells, self.x.cells[:, None]
-        present = np.stack([metal[rows, columns - 1], metal[rows - 1, columns]])
-        if self.x.in_apertures:
-            # A field runs along the line between two cells, where a current crosses it.
-            present = present[::-1]
-        present &= metal[rows, columns] & self._allowed
-        width, height = len(columns) // len(self.x.parities), len(rows) // len(self.y.parities)
-        blocks = []
-        for left, bottom in product(range(0, len(columns), width), range(0, len(rows), height)):
-            component, column, row = np.nonzero(
-                present[:, left : left + width, bottom : bottom + height]
-            )
-            blocks.append((component, row + bottom, column + left))
-        component, row, column = np.concatenate(blocks, axis=1)
-        return Rooftops(self, component, row, column, [len(block[0]) for block in blocks])
+        places, cells, ends = self._candidates
+        after, before = metal.take(cells)
+        (present,) = (after & before).nonzero()
+        component, row, column = places.take(present, axis=1)
+        sizes = [
+            stop - start for start, stop in pairwise([0, *present.searchsorted(ends).tolist()])
+        ]
+        return Rooftops(self, component, row, column, sizes)
+
+
+class _Candidates(NamedTuple):
+    """All the rooftops that a sector's symmetry allows, in the order of `Rooftops`."""
+
+    places: Indices
+    """(component, row or column; rooftop)."""
+    cells: Indices
+    """(2, rooftop): the two that it stands on, in the flattened metal."""
+    block_ends: Indices
 
 
 @dataclass(frozen=True, eq=False)

@@ -49,13 +49,13 @@ class Ports:
         self.strongest_coupling = abs(drives).max(axis=(1, 2))
         self._drives, self._is_grounded = drives, stack.ground
 
-    def waves(self, drives: list[int], diagonal: int) -> Values:
+    def waves(self, drives: slice, diagonal: int) -> Values:
         """(frequency, drive, wave): what the ports put on these drives, over the strongest.
 
         `diagonal` is the currents' parity under x ↔ y, if the wave leans along that mirror.
         """
         waves = self._drives[:, :: 1 + self._is_grounded, drives]
-        if len({drive % 2 for drive in drives}) == 1:
+        if waves.shape[2] < self._drives.shape[2]:
             # TE and TM then either drive the sheets alike, or only one of them does.
             te, tm = np.split(waves, 2, axis=1)
             is_te = diagonal == ODD if diagonal else abs(te).max() > abs(tm).max()

@@ -15,7 +15,7 @@ from eesgen.solver.arrays import Indices, Values
 from eesgen.solver.mesh import Places, consecutive
 
 # The routine for many rows first copies the whole factor.
-_FEW_ROWS = 3
+_FEW_ROWS = 4
 _SUMS_AT_ONCE = 1 << 15
 
 
@@ -61,9 +61,14 @@ class MatrixFiller:
         """
         test_line, test_y = self._lines(tests)
         source_line, source_y = self._lines(sources) if sources else (test_line, test_y)
-        for start, stop in pairwise([0, *np.flatnonzero(np.diff(test_line)) + 1, len(test_line)]):
+        ends = np.bincount(test_line).cumsum().tolist()
+        # Complex numbers seen as pairs of reals give Re(conj(a)·b) in one real product.
+        rows = test_y.view(self.dtype)
+        for line, (start, stop) in enumerate(pairwise([0, *ends])):
+            if start == stop:
+                continue
             first = 0 if sources else start
-            line, wanted = test_line[start], source_line[first:]
+            wanted = source_line[first:]
             if self._table:
                 fields = self._table[line].take(wanted, axis=0)
             else:
@@ -71,9 +76,7 @@ class MatrixFiller:
                 (sums,) = self._sums(out, slice(column, column + 1), wanted[0])
                 fields = sums.take(wanted - wanted[0], axis=0)
             fields *= source_y[first:]
-            # Complex numbers seen as pairs of reals give Re(conj(a)·b) in one real product.
-            rows = test_y[start:stop].view(self.dtype)
-            np.matmul(rows, fields.view(self.dtype).T, out=matrix[start:stop, first:])
+            np.matmul(rows[start:stop], fields.view(self.dtype).T, out=matrix[start:stop, first:])
 
     def _lines(self, unknowns: Places) -> tuple[Indices, Values]:
         """For each, its place among the columns of both components, and its spectrum along y."""
@@ -124,7 +127,10 @@ class Cholesky:
             return rows
         if len(rows) <= _FEW_ROWS:
             one_row = blas.strsv if is_single else blas.dtrsv
-            return np.array([one_row(factor, row, lower=1, trans=not forwards) for row in rows])
+            rows = rows.astype(factor.dtype, order="C")
+            for row in rows:
+                one_row(factor, row, lower=1, trans=not forwards, overwrite_x=1)
+            return rows
         # Solving from the right is the quicker of the two equivalent BLAS calls.
         many = blas.strsm if is_single else blas.dtrsm
         return np.asarray(many(1, factor, rows, side=1, lower=1, trans_a=forwards))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -115,7 +116,7 @@ class Solution:
             drives = np.array(sectors[0].drives)[:, None]
             if any((rooftops.component == drives).any() for rooftops in sheets):
                 kernel = problem.kernel(sectors, is_halved)
-                parts = len(kernel.near_places) * (1 - k0[0] / k0[-1]) / _NEAR_ORDERS_PER_BASIS
+                parts = len(kernel.near_entries) * (1 - k0[0] / k0[-1]) / _NEAR_ORDERS_PER_BASIS
                 self._part_starts = k0[:: -(-len(k0) // (1 + int(parts)))]
                 preconditioners = problem.unlit.preconditioners(supports, sheets, is_halved)
                 for diagonal in (EVEN, ODD) if is_halved else (NO_MIRROR,):
@@ -137,36 +138,38 @@ class Solution:
             return Solution(problem, design, slack=self._slack).s
         return problem.ports.scattering(self._admittance(problem, problem.ports), self.fills)
 
-    def part_of(self, k0: Reals) -> Values:
-        return np.searchsorted(self._part_starts[1:], k0, side="right")
+    def parts(self, k0: Reals) -> list[slice]:
+        """Of these rising wavenumbers: those that each of a sector's bases serves."""
+        starts = k0.searchsorted(self._part_starts[1:]).tolist()
+        return [slice(*ends) for ends in pairwise([0, *starts, len(k0)])]
 
     def _admittance(self, problem: Problem, ports: Ports) -> Values:
         """The bases grow only in their own problem."""
         admittance = np.zeros((len(ports.k0), *(2 * len(self.fills),) * 2), complex)
         is_new = ports is problem.ports
-        weights, part_of = self.problem.weights(ports) / self._slack, self.part_of(ports.k0)
+        weights = self.problem.weights(ports) / self._slack
         for bases in self.bases:
             unknowns = bases[0].unknowns
             drives, diagonal = unknowns.drives, unknowns.diagonal
             kernel = problem.kernel(tuple(each.sector for each in unknowns.sheets), bool(diagonal))
             samples = kernel.samples if is_new else kernel.sample(ports.k0)
-            if len(self.fills) > 1:
-                samples = samples._replace(waves=ports.waves(drives, diagonal))
-            found = np.empty((len(weights), len(drives), len(drives)), complex)
+            found = np.empty_like(admittance[:, drives, drives])
+            waves = ports.waves(drives, diagonal) if len(self.fills) > 1 else np.eye(len(found[0]))
             # Along a diagonal, the weights and a drive along x each hold 1/√2 of the wave.
-            own = weights * (2 if diagonal else 1)
-            for part, basis in enumerate(bases):
-                if not len(inside := np.flatnonzero(part_of == part)):
+            waves = waves * (weights * (2 if diagonal else 1))[:, None, None]
+            for basis, inside in zip(bases, self.parts(ports.k0), strict=True):
+                if inside.start == inside.stop:
                     continue
                 these = samples.take(inside)
                 if problem is self.problem:
-                    found[inside] = sweep(basis, these, own[inside], is_new)
+                    found[inside] = sweep(basis, these, waves[inside], is_new)
                 else:
-                    found[inside] = basis.projection_of(kernel).solve(these).admittance
+                    projection = basis.projection_of(kernel)
+                    found[inside] = projection.admittance(projection.solve(these).currents)
             if diagonal:
                 admittance += np.kron(found, [[1, diagonal], [diagonal, 1]])
             else:
-                admittance[:, np.array(drives)[:, None], drives] = found
+                admittance[:, drives, drives] = found
         if self._x_only:
             admittance[:, 1::2, 1::2] = admittance[:, ::2, ::2]
         return ports.admittance(admittance)

@@ -199,9 +199,11 @@ def _solve_on_meshes(
     resonance_hz = np.empty((count, MAX_RESONANCES))
     resonance_s = np.empty((count, MAX_RESONANCES, ports, ports), np.complex64)
     bands_hz = setup.bands_hz if resonances else []
+    mesh = None
     with numerics():
         for row, design in enumerate(designs):
-            problems = problems_for(design.mesh, setup, distinct)
+            if design.mesh != mesh:
+                mesh, problems = design.mesh, list(problems_for(design.mesh, setup, distinct))
             solutions = [Solution(problem, design, slack=slack) for problem in problems]
             s[row] = np.concatenate([each.s for each in solutions])[:, :ports, :ports]
             if resonances:

@@ -10,88 +10,109 @@ from eesgen.errors import Unmet
 from eesgen.solver.arrays import Indices, Reals, Values
 from eesgen.solver.basis import Basis
 from eesgen.solver.kernel import Samples
+from eesgen.solver.projection import Projection
 
 # The error of S is of second order in the residual.
 TOLERANCE = 1e-2
 MAX_VECTORS = 1500
 
-_FIRST_FREQUENCIES = 8
+# A smaller residual is noise, and would make the basis of a speck of metal singular.
+_ROUNDING = 1e-6
+_FIRST_FREQUENCIES = 10
 # Exact residuals are taken at so many of the watched frequencies in a round: the worst.
-_RESIDUALS_AT_ONCE = 4
+_RESIDUALS_AT_ONCE = 5
+# |Σr²| over Σ|r|², which is 1 for a real residual times any phase.
+_NEARLY_REAL = 0.9
 # A basis of more vectors is condensed for each of a few runs of frequencies, from so many of them.
 _CONDENSED_PAST, _RUNS, _SNAPSHOTS = 20, 3, 9
 
 
-def sweep(basis: Basis, samples: Samples, weights: Reals, is_new: bool = True) -> Values:
+def sweep(basis: Basis, samples: Samples, waves: Values, is_new: bool = True) -> Values:
     """(frequency, drive, drive): the mean current that a unit incident field drives.
 
-    The frequencies rise. `weights` (frequency,) put the residual's square on the scale of S. A
-    basis that is not new has served the frequencies around these already.
+    The frequencies rise. `waves` (frequency, drive, wave) are the mixtures of the drives that must
+    converge, weighted so that a residual's square is on the scale of S (eq. 13). A basis that is
+    not new has served the frequencies around these already.
     """
-    count = len(samples.k0)
-    admittance = np.empty((count, len(basis.drives), len(basis.drives)), complex)
-    pending = np.arange(count)
+    pending, drives = np.arange(len(waves)), waves.shape[1]
+    admittance = np.empty((len(waves), drives, drives), complex)
     watched = _spread(pending, _FIRST_FREQUENCIES if is_new else 0)
-    while len(pending):
+    while True:
         if len(watched):
-            _converge(basis, samples.take(watched), weights[watched])
-        admittance[pending], residuals = _solve(basis, samples.take(pending), weights[pending])
+            _converge(basis, samples.take(watched), waves[watched])
+        admittance[pending], residuals = _solve(basis, samples.take(pending), waves[pending])
         failed = residuals > TOLERANCE
+        if not failed.any():
+            return admittance
         watched, pending = pending[failed & _is_peak(residuals)], pending[failed]
-    return admittance
 
 
-def _converge(basis: Basis, watched: Samples, weights: Reals) -> None:
-    """Enrich until the residuals at the watched frequencies are well within tolerance."""
-    threshold = TOLERANCE / 2
-    kernels, open_ones = basis.kernel.whole(watched), np.arange(len(weights))
-    # The first pass always adds a vector, or a pessimistic estimate could recur without end.
-    least_norm = 0.0
-    while len(open_ones):
-        if len(basis) > MAX_VECTORS:
-            raise Unmet("The sweep did not converge. Simulate a narrower band or a smaller angle.")
-        solved = basis.projection.solve(watched.take(open_ones))
-        estimates = solved.residuals * weights[open_ones]
-        if least_norm and estimates.max() < threshold:
+def _converge(basis: Basis, samples: Samples, waves: Values) -> None:
+    """Enrich until the residuals at these frequencies are well within tolerance."""
+    # The first round adds all that it finds, so the small loss of a plain cell is exact.
+    threshold = _ROUNDING
+    while len(basis) <= MAX_VECTORS:
+        currents, misses = basis.projection.solve(samples)
+        misses = misses @ waves
+        estimates = _norms(misses)
+        still_open = (-estimates).argsort()[: np.count_nonzero(~(estimates < threshold))]
+        if not len(still_open):
             return
-        worst = np.argsort(-estimates)[:_RESIDUALS_AT_ONCE]
-        chosen = open_ones[worst]
-        waves = None if watched.waves is None else watched.waves[chosen]
-        residuals = basis.whitened_residuals(solved.currents[worst], kernels.take(chosen), waves)
-        for each in residuals:
-            each *= weights[chosen, None, None]
-        vectors = len(basis)
-        basis.enrich(
-            [each.reshape(len(each) * each.shape[1], -1) for each in residuals], least_norm
-        )
-        estimates[worst] = np.sqrt(sum(np.vecdot(r, r).real.sum(axis=1) for r in residuals))
-        open_ones = open_ones[estimates > threshold]
-        # A residual may be spread so thinly that none of its directions is strong enough.
-        is_stuck = len(basis) == vectors and estimates[worst].max() > threshold
-        least_norm = 0.0 if is_stuck else threshold / 2
+        worst = still_open[:_RESIDUALS_AT_ONCE]
+        mixtures = waves.take(worst, 0)
+        if basis.dtype == float:
+            mixtures = _for_real_parts(mixtures, misses.take(worst, 0))
+        residuals = basis.residuals(samples.take(worst), currents.take(worst, 0), mixtures)
+        basis.enrich(residuals, threshold / 2)
+        threshold = TOLERANCE / 2
+        if len(still_open) < len(waves):
+            samples, waves = samples.take(still_open), waves.take(still_open, 0)
+    raise Unmet("The sweep did not converge. Simulate a narrower band or a smaller angle.")
 
 
-def _solve(basis: Basis, samples: Samples, weights: Reals) -> tuple[Values, Reals]:
-    """The admittances, and the weighted estimates of their residuals."""
-    whole, count = basis.projection, len(weights)
-    if len(basis) <= _CONDENSED_PAST or count < 3 * _RUNS * _SNAPSHOTS:
-        solved = whole.solve(samples)
-        return solved.admittance, solved.residuals * weights
+def _for_real_parts(waves: Values, misses: Values) -> Values:
+    """The waves at the phases whose residuals a real basis needs the real parts of.
+
+    With little loss a residual is nearly real once its phase is turned back, so one phase serves.
+    """
+    squares = (misses * misses).sum(axis=1)
+    has_room = 2 * len(waves) <= _RESIDUALS_AT_ONCE
+    if has_room or abs(squares).sum() < _NEARLY_REAL * np.vdot(misses, misses).real:
+        return np.concatenate([waves, 1j * waves], axis=2)
+    return np.asarray(waves * np.sqrt(np.sign(squares.conj()))[:, None])
+
+
+def _solve(basis: Basis, samples: Samples, waves: Values) -> tuple[Values, Reals]:
+    """The admittances, and the estimates of their residuals."""
+
+    def on(projection: Projection, these: Indices | slice) -> tuple[Values, Reals]:
+        currents, misses = projection.solve(samples.take(these))
+        return projection.admittance(currents), _norms(misses @ waves[these])
+
+    whole = basis.projection
+    if len(basis) <= _CONDENSED_PAST or len(waves) < 3 * _RUNS * _SNAPSHOTS:
+        return on(whole, slice(None))
     runs = []
-    for run in np.array_split(np.arange(count), _RUNS):
-        snapshots = whole.solve(samples.take(_spread(run, _SNAPSHOTS))).currents
-        runs.append(whole.condensed(snapshots).solve(samples.take(run)))
-    admittance = np.concatenate([run.admittance for run in runs])
-    residuals = np.concatenate([run.residuals for run in runs]) * weights
-    failed = np.flatnonzero(residuals > TOLERANCE)
-    again = whole.solve(samples.take(failed))
-    admittance[failed], residuals[failed] = again.admittance, again.residuals * weights[failed]
+    for run in np.array_split(np.arange(len(waves)), _RUNS):
+        some = _spread(run, _SNAPSHOTS)
+        snapshots = whole.solve(samples.take(some)).currents @ waves[some]
+        runs.append(on(whole.condensed(snapshots), run))
+    admittance, residuals = map(np.concatenate, zip(*runs, strict=True))
+    if len(failed := np.flatnonzero(residuals > TOLERANCE)):
+        admittance[failed], residuals[failed] = on(whole, failed)
     return admittance, residuals
 
 
+def _norms(misses: Values) -> Reals:
+    """(frequency,): of the whitened residuals, from what the probes see of them (eq. 13)."""
+    flat = misses.reshape(len(misses), -1).view(float)
+    return np.asarray(np.sqrt(np.vecdot(flat, flat)))
+
+
 def _spread(indices: Indices, count: int) -> Indices:
-    """So many of these consecutive indices, evenly and with both ends."""
-    return np.unique(np.linspace(indices[0], indices[-1], count).astype(np.intp))
+    """So many of these indices, evenly and with both ends."""
+    count = min(count, len(indices))
+    return indices[np.arange(count) * (len(indices) - 1) // max(count - 1, 1)]
 
 
 def _is_peak(values: Reals) -> Values:

@@ -23,12 +23,9 @@ class Unknowns:
         self.orders = consecutive(
             [rows * (rows + 1) // 2 if diagonal else rows * width for rows, width in self._shapes]
         )
-
-    @property
-    def drives(self) -> list[int]:
+        own = (0,) if diagonal else sheets[0].sector.drives
+        self.drives = slice(own[0], None, 2 // len(own))
         """Among the (x, y) fields on the first sheet, then those on the second, and so on."""
-        own = (0,) if self.diagonal else self.sheets[0].sector.drives
-        return [2 * sheet + drive for sheet in range(len(self.sheets)) for drive in own]
 
     def to_spectra(self, vectors: Values) -> Values:
         """(vector, unknown) -> (vector, component, order)."""

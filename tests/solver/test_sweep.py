@@ -163,6 +163,14 @@ def test_a_design_does_not_depend_on_its_batch(symmetric):
     np.testing.assert_array_equal(together[1:], alone)
 
 
+@pytest.mark.parametrize("theta", [0, 40])
+def test_a_speck_with_fewer_unknowns_than_a_basis_is_solved(s_of, theta):
+    speck = np.pad(np.ones((2, 2), np.uint8), 15)
+    band, incidence = BAND[::49], Incidence(theta)
+    expected = dense(speck, REFERENCE_STACK, band, incidence)
+    np.testing.assert_allclose(s_of(speck, REFERENCE_STACK, band, incidence), expected, atol=1e-6)
+
+
 def test_two_ports_only_where_tm_is_the_same(symmetric, hook):
     def ports(geometry, incidence=NORMAL):
         return solve(geometry[None], Stack(), 4.5e-3, 1e10, incidence).s.shape[-1]
