@@ -14,12 +14,15 @@ from eesgen.exports.placement import require_one_surface
 from eesgen.exports.request import ARTWORK, CURVES, SCRIPTS
 from eesgen.exports.verdicts import require_no_miss, tolerances_to_order
 from eesgen.readers.corners import require_corner_rule
+from eesgen.records.materials import labelled
 from eesgen.records.process import PROCESSES
-from eesgen.records.stack import Film
+from eesgen.records.stack import Film, Layer
 from eesgen.records.verdict import Status
 from eesgen.units import format_length
 
 _UNLIKE_FILES = "The files of this folder differ in their settings, so their verdicts are not read."
+# `check` keeps a stored angle, and that of an ideal design is often 0.
+_REAL_CHECK = "`eesgen check` with --process pcb --max-theta 10"
 
 
 def check(export: Export) -> None:
@@ -78,7 +81,7 @@ def _check_order(export: Export) -> None:
     if is_met and _is_ideal_metal(export):
         raise BadInput(
             "The spec was met in ideal metal, and real copper moves a resonance by 1% or "
-            "more. Run `eesgen check` with --process pcb, or add --anyway."
+            f"more. Run {_REAL_CHECK}, or add --anyway."
         )
 
 
@@ -147,4 +150,26 @@ def _doubts_about_order(export: Export) -> Iterator[str]:
     if any(sheet.resistance_ohm for sheet in export.stack.sheets):
         yield "A resistive pattern is on a copper layer. The note says so: tell the maker too."
     if _is_ideal_metal(export):
-        yield "Real copper moves a resonance by 1% or more: check it with --process pcb."
+        yield f"Real copper moves a resonance by 1% or more: run {_REAL_CHECK}."
+    yield from _out_of_stock(export)
+
+
+def _out_of_stock(export: Export) -> Iterator[str]:
+    from eesgen.artwork.board import boards_of
+
+    stacks = {setup.stack for setup in export.batch.setups.each(len(export.batch))}
+    boards = (board for stack in stacks for board in boards_of(stack, export.batch.sheets))
+    odd = [layer for board in boards for layer in board.laminates if not _is_stocked(layer)]
+    if odd:
+        layer = min(odd, key=str)
+        yield (
+            f"{layer} is no thickness that `eesgen materials` lists as stock. Ask your supplier, "
+            "or design again with those that they have, like FR4:0.8/1.6mm."
+        )
+
+
+def _is_stocked(layer: Layer) -> bool:
+    """Or its stock is not known."""
+    material = labelled(layer.material)
+    stock_mm = material.stock_mm if material else ()
+    return not stock_mm or bool(np.isclose(1e3 * layer.thickness_m, stock_mm, rtol=0.01).any())

@@ -62,7 +62,8 @@ def standings(stored: Batch, exported: Batch, process: str | None) -> list[Stand
             then, as_now = ("; ".join(side) for side in zip(*changed, strict=True))
             found.append(Standing(Status.VOID, reason=one_line(f"checked: {then}. Now: {as_now}")))
         else:
-            reason = one_line("; ".join([_in_words(criteria, checked), *faults]))
+            sentences = (fault.removesuffix(".") for fault in faults)
+            reason = one_line(". ".join([_in_words(criteria, checked), *sentences]))
             found.append(Standing(status, float(margin_db), reason))
     return found
 
@@ -103,6 +104,4 @@ def _in_words(criteria: Criteria | None, setup: Setup) -> str:
     spec = " ".join(map(str, criteria.requirements))
     made = f"process {criteria.process}" if criteria.process else "with no tolerances"
     metal = metals_in_words(setup.stack.sheets)
-    is_cone = not criteria.min_theta_deg and not criteria.planes_deg
-    angles = f"up to {criteria.max_theta_deg:g} deg" if is_cone else criteria.angles_in_words
-    return f"{spec}, in {metal}, {made}, {angles}"
+    return f"{spec}, in {metal}, {made}, {criteria.angles_in_words}"

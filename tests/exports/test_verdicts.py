@@ -91,7 +91,7 @@ def test_fab_refuses_a_missed_design_without_anyway(checked, run, refused):
     said = run("export checked.h5 --format fab --tile 2x2 --anyway").out
     assert "1 met, 1 missed" in said and "copper:18um" in said
     note = " ".join(zipfile.Path("checked-fab/9_0x5.zip", "README.txt").read_text().split())
-    assert "--stop 28GHz:20dB, in copper:18um, process pcb, up to 10 deg" in note
+    assert "--stop 28GHz:20dB, in copper:18um, process pcb, at any angle up to 10 deg" in note
     assert re.search(r"etch \+/-12um, permittivity of .* \+/-1.5%, thickness of .* \+/-7%", note)
 
 
@@ -108,6 +108,8 @@ def test_fab_says_aloud_that_a_design_was_never_checked(run):
     said = run(f"{order} -o out").out
     assert "For the board house: 9_0x5.zip." in said and "resistive" not in said
     assert "resistive pattern is on a copper layer" in run(f"{order} --sheet-resistance 50").out
+    odd = run(order.replace("FR4:1mm", "RT5880:1.95mm")).out
+    assert "RT5880:1.95mm is no thickness" in odd and "stock" not in said
     assert "NOT CHECKED" in said and "Metal: ideal" in said
 
 
