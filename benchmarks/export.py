@@ -188,7 +188,7 @@ def peer_seconds(peer, batch, suffix):
 
 def peers(folder):
     print("ms a design | peer | 9×9: eesgen, peer | 19×19: eesgen, peer")
-    samples = [designs(1000, 9), designs(250, 19)]
+    samples = [designs(300, 9), designs(80, 19)]
     for kind, peer, needs in PEERS:
         if not importlib.util.find_spec(needs):
             continue
