@@ -15,6 +15,7 @@ from eesgen.records.setup import Setup
 from eesgen.records.stack import REFERENCE_STACK, Layer, Stack
 from eesgen.solver import edges, problem
 from eesgen.solver.meshing import mesh_pixels
+from eesgen.solver.solution import Solution
 
 SEED = 11
 BAND_HZ = np.linspace(10e9, 50e9, 81)
@@ -29,7 +30,7 @@ def s21(split):
         cells = resolve_corners(CellSpace.octant(9).decode(codes)).view(bool)
         designs = [mesh_pixels(cell, split, setup) for cell in cells]
         prepared = problem.Problem(setup, designs[0].mesh)
-        curves += [problem.Solution(prepared, design).s[:, 1, 0] for design in designs]
+        curves += [Solution(prepared, design).s[:, 1, 0] for design in designs]
     return np.ravel(curves)
 
 

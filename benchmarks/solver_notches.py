@@ -28,7 +28,7 @@ from eesgen.records.stack import (
     Sheet,
     Stack,
 )
-from eesgen.solver.limits import design_faults
+from eesgen.solver.faults import design_faults
 from eesgen.solver.raster import etched, subdivided
 from eesgen.solver.solve import solve, solve_setup
 

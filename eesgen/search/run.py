@@ -22,7 +22,8 @@ from eesgen.search.goal import Goal
 from eesgen.search.loop import Search, round_size
 from eesgen.search.trial import most_solves
 from eesgen.simulation.journal import Journal
-from eesgen.solver.limits import Demand, demand_of, design_faults
+from eesgen.solver.faults import design_faults
+from eesgen.solver.limits import Demand, demand_of
 from eesgen.surrogate.targets import takes_targets
 
 

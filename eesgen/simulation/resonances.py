@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eesgen.batches.curves import Curves
+from eesgen.solver.resonances import searched_entries
 
 _DESIGNS_AT_ONCE = 1000
 _FLOOR = 1e-6
@@ -24,8 +25,7 @@ def deepest_resonance(curves: Curves) -> Hidden | None:
     if curves.resonances is None:
         return None
     setup, count = curves.setups.shared, curves.s.shape[0]
-    into = np.arange(0, curves.ports, 2)
-    out = into + (not setup.stack.ground)
+    out, into = searched_entries(curves.ports, setup.stack)
     designs, found = 0, []
     for start in range(0, count, step := _DESIGNS_AT_ONCE // len(setup.incidences)):
         some = slice(start, start + step)

@@ -9,7 +9,7 @@ import numpy as np
 from eesgen.batches.batch import Batch
 from eesgen.batches.parts import Cells
 from eesgen.cells.raster import Design
-from eesgen.errors import BadInput, Unmet
+from eesgen.errors import BadInput, Unmet, first_few
 from eesgen.records.reports import Staircases
 from eesgen.records.response import Response
 from eesgen.records.setup import Setup
@@ -106,10 +106,8 @@ def refined(batch: Batch, settlings: dict[int, Settling]) -> tuple[Batch, Stairc
         sheets = list(patterns[row])
         for place, outline in enumerate(outlines[row]):
             if outline:
-                stairs, unit_m = (
-                    outline.at_level(settling.level),
-                    longest_m[row] / max(outline.lattice),
-                )
+                stairs = outline.at_level(settling.level)
+                unit_m = longest_m[row] / max(outline.lattice)
                 sheets[place] = stairs.raster
                 steps_m.append(stairs.step * unit_m)
                 moved_m.append(stairs.moved * unit_m)
@@ -125,7 +123,7 @@ def refined(batch: Batch, settlings: dict[int, Settling]) -> tuple[Batch, Stairc
 def staircases_in_words(found: Staircases) -> list[str]:
     step, moved = (format_length(float(f"{m:.2g}")) for m in (found.step_m, found.moved_m))
     if found.unsettled:
-        rows = ", ".join(map(str, found.unsettled[:5])) + ", …" * (len(found.unsettled) > 5)
+        rows = first_few(found.unsettled, 5)
         outcome = f"The result of design {rows} has NOT settled, and finer steps cost too much"
     else:
         outcome = "The result has settled"

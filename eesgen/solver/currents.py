@@ -8,12 +8,13 @@ from numpy.typing import ArrayLike
 
 from eesgen.cells.raster import Design, Raster
 from eesgen.records.setup import Setup
-from eesgen.solver.arrays import Indices, Reals, Values
+from eesgen.solver.arrays import Indices, Values
 from eesgen.solver.basis import Basis
-from eesgen.solver.mesh import Meshed, Ruling
+from eesgen.solver.mesh import Meshed
 from eesgen.solver.meshing import choose_splits, finest_refinement, mesh_pixels
-from eesgen.solver.problem import Problem, Solution
-from eesgen.solver.raster import distinct_lines, resampled
+from eesgen.solver.problem import Problem
+from eesgen.solver.raster import centres, distinct_lines, resampled
+from eesgen.solver.solution import Solution
 from eesgen.solver.solve import checked_geometry, checked_meshes, numerics, problems_for
 from eesgen.solver.unknowns import Unknowns
 
@@ -55,13 +56,13 @@ def _in_place(design: Meshed, origin: tuple[float, float], setup: Setup) -> list
     lean_x, lean_y = np.multiply(setup.incidence.tilt, setup.lattice_m)
     found = []
     for sheet, (metal, (x, y)) in enumerate(zip(design.metal, design.mesh.rulings, strict=True)):
-        own = _lines(x), 1 - _lines(y)[::-1]
+        own = x.all_lines, 1 - y.all_lines[::-1]
         lines = [distinct_lines(each + at, 1e-6) for each, at in zip(own, origin, strict=True)]
         numbered = Raster(np.arange(metal.size).reshape(metal.shape)[::-1], *own)  # type: ignore[arg-type]
         cells = resampled(numbered, lines[0] - origin[0], lines[1] - origin[1])
         currents = np.concatenate([span[sheet] for span in spans])[position]
         currents = currents.reshape(*currents.shape[:3], -1)[..., cells]
-        right, down = ((each[:-1] + each[1:] - 1) / 2 for each in lines)
+        right, down = (centres(each) - 0.5 for each in lines)
         currents *= np.exp(-1j * k0 * (lean_x * right - lean_y * down[:, None]))
         found.append(SheetCurrents(currents, Raster(metal.ravel()[cells].view(np.uint8), *lines)))
     return found
@@ -86,7 +87,7 @@ def _periodic_currents(problem: Problem, design: Meshed) -> list[Values]:
     found = []
     for sheet, (x, y) in enumerate(design.mesh.rulings):
         currents = weights[sheet]
-        widths = np.diff(_lines(y))[:, None], np.diff(_lines(x))
+        widths = np.diff(y.all_lines)[:, None], np.diff(x.all_lines)
         for component in (0, 1):
             # Each function reaches over two cells, along its current or else across its field.
             axis = int(component == in_apertures)
@@ -118,7 +119,3 @@ def _tested(basis: Basis, frequency: Indices) -> Iterator[Values]:
     for rooftops, place in zip(unknowns.sheets, unknowns.places, strict=True):
         pairs = zip(vectors[:, None, place], drives, strict=True)
         yield np.concatenate([rooftops.unfold(vector, drive % 2) for vector, drive in pairs])
-
-
-def _lines(ruling: Ruling) -> Reals:
-    return np.array(ruling.lines) if ruling.lines else np.linspace(0, 1, ruling.steps + 1)

@@ -168,12 +168,16 @@ def _shifts(single: Stack, step_m: float, in_apertures: bool) -> _Shifts:
     return _Shifts(strengths, walls, slope)
 
 
+def _static_responses(lossless: Stack, step_m: float, in_apertures: bool, kh: Reals) -> Reals:
+    """(2, ...): at these |k|h, for the current along an edge and for the charge."""
+    static = thick_impedances(lossless, np.array(1e-9 / step_m), (kh / step_m) ** 2)[:, 0, 0]
+    return 1 / static[::-1] if in_apertures else static
+
+
 def _static_kernels(lossless: Stack, step_m: float, in_apertures: bool) -> Callable[[Reals], Reals]:
     """Takes |k|h to the kernels (2, ...) of the loops of current and of the charge."""
     knots = np.geomspace(1e-3, 1e5, 400)
-    static = thick_impedances(lossless, np.array(1e-9 / step_m), (knots / step_m) ** 2)[:, 0, 0]
-    if in_apertures:
-        static = 1 / static[::-1]
+    static = _static_responses(lossless, step_m, in_apertures, knots)
     logarithms = np.log(static * [knots**2, knots**-2])
     return lambda kh: np.exp([np.interp(np.log(kh), np.log(knots), each) for each in logarithms])
 
@@ -184,10 +188,7 @@ def _mesh_shift(lossless: Stack, step_m: float, in_apertures: bool) -> Reals:
     theta = np.pi * (np.arange(256) + 0.5) / 256
     aliased = theta + 2 * np.pi * ALIASES[:, None]
     points = np.vstack([aliased, np.pi**2 / theta])
-    # The static kernels of the current along the edge, and of the charge.
-    static = thick_impedances(lossless, np.array(1e-9 / step_m), (points / step_m) ** 2)[:, 0, 0]
-    if in_apertures:
-        static = 1 / static[::-1]
+    static = _static_responses(lossless, step_m, in_apertures, points)
     static[1] /= points**2
     on_grid = (static[:, :-1] * np.sinc(aliased / (2 * np.pi)) ** 2).sum(axis=1)
     on_grid *= 1 + np.outer(FITTED.curvature, np.sin(theta / 2) ** 2)

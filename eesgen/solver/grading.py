@@ -13,7 +13,7 @@ import numpy as np
 from eesgen.cells.raster import Raster
 from eesgen.solver.arrays import Indices, Mask, Reals, Values
 from eesgen.solver.mesh import Ruling
-from eesgen.solver.raster import distinct_lines, transposed
+from eesgen.solver.raster import centres, distinct_lines, transposed
 
 LEAST_STEP = 1e-4
 """Of the period: edges that are closer than this share a line."""
@@ -112,7 +112,7 @@ def eroded(raster: Raster, shares: Sequence[float]) -> Raster:
     lines, overlaps = [], []
     for old, share in zip(raster.lines, map(abs, shares), strict=True):
         new = distinct_lines(np.append(old - share, old + share), LEAST_STEP / 10)
-        apart = (_centres(new)[:, None] - _centres(old) + 0.5) % 1 - 0.5
+        apart = (centres(new)[:, None] - centres(old) + 0.5) % 1 - 0.5
         lines.append(new)
         overlaps.append((abs(apart) < np.diff(old) / 2 + share).astype(np.float32))
     advancing = (raster.metal == 0) if shares[0] > 0 else (raster.metal != 0)
@@ -141,7 +141,7 @@ def _lines(edges: Reals, steps: Reals, longest: float, is_mirrored: bool) -> Rea
             continue
         # Between the two edge cells, each step holds an equal share of ∫ dx / size.
         points = start + first + (end - last - start - first) * _CROWDED
-        sizes = np.maximum(_GROWTH * distances(_centres(points)), steps)
+        sizes = np.maximum(_GROWTH * distances(centres(points)), steps)
         turns = np.append(0, np.cumsum(np.diff(points) / sizes.min(axis=1, initial=longest)))
         count = max(math.ceil(turns[-1] - 0.2), 1)
         inner = np.interp(np.linspace(0, turns[-1], count + 1), turns, points)
@@ -151,10 +151,6 @@ def _lines(edges: Reals, steps: Reals, longest: float, is_mirrored: bool) -> Rea
 
 
 _CROWDED = (1 - np.cos(np.linspace(0, np.pi, 201))) / 2
-
-
-def _centres(lines: Reals) -> Reals:
-    return (lines[:-1] + lines[1:]) / 2
 
 
 def _edges(raster: Raster, lattice_m: tuple[float, float]) -> tuple[Reals, Reals]:

@@ -5,13 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eesgen.cells.raster import Design, Raster
-from eesgen.errors import BadInput, check_range
+from eesgen.cells.raster import Design
+from eesgen.errors import BadInput, check_range, counted
 from eesgen.memory import require_memory
 from eesgen.records.setup import MAX_FREQUENCIES, Setup
-from eesgen.records.stack import Layer, Sheet
+from eesgen.records.stack import Layer
 from eesgen.solver.arrays import Mask, Values
-from eesgen.solver.grading import features_of
 from eesgen.solver.kernel import exact_orders, near_wavenumber, spans_of
 from eesgen.solver.layers import SPEED_OF_LIGHT_M_S, wavenumber
 from eesgen.solver.mesh import Meshed
@@ -32,23 +31,16 @@ from eesgen.solver.meshing import (
 from eesgen.solver.metal import find_host, hosted_metal
 from eesgen.solver.raster import (
     has_coarse_grid,
-    has_line_within,
     has_square_symmetry,
     mirror_planes,
 )
-from eesgen.solver.two_level import coarse_grid_pays
+from eesgen.solver.two_level import coarse_grid_pays, takes_two_levels
 from eesgen.units import format_frequency, format_length
 
 # In the densest layer at the highest frequency, and in air at the lowest.
 MAX_WAVELENGTHS, MIN_WAVELENGTHS = 8, 1e-4
-# The metal's thickness: over the narrowest line or gap, and over the period.
-MAX_ASPECT, MAX_PERIOD_SHARE = 1.0, 0.05
-# The same over its host layer's, and in wavelengths there.
+# The metal's thickness: over its host layer's, and in wavelengths there.
 MAX_HOST_SHARE, MAX_THICKNESS_WAVELENGTHS = 0.95, 0.05
-# Of the narrowest line or gap, from both sides together.
-MAX_ETCHED_SHARE = 0.75
-# Of the longer period: the narrowest line or gap of a drawing.
-MIN_WIDTH = 1e-3
 
 _CURE = "Use standard accuracy, fewer pixels, or a cell with two mirror planes."
 
@@ -101,7 +93,7 @@ def plain_geometry(designs: Sequence[Design], setup: Setup) -> Mask | None:
     sheets = len(setup.stack.sheets)
     if wrong := {len(design) for design in designs} - {sheets}:
         raise BadInput(
-            f"The stack has {sheets} patterned sheet{'s' * (sheets > 1)}, and a design has "
+            f"The stack has {counted(sheets, 'patterned sheet')}, and a design has "
             f"{min(wrong)}. Give a pattern for each sheet."
         )
     if not designs:
@@ -119,105 +111,7 @@ def plain_geometry(designs: Sequence[Design], setup: Setup) -> Mask | None:
     return geometry
 
 
-def design_faults(designs: Sequence[Design], setup: Setup) -> list[str | None]:
-    """For each design, why its etch, its metal's thickness or its finest line can't be solved, with
-    the cure. A setting that no design could be solved with is refused."""
-    check_band(setup)
-    if (geometry := plain_geometry(designs, setup)) is not None:
-        return _plain_faults(geometry, setup)
-    _check_metal(setup)
-
-    def first_fault(design: Design) -> str | None:
-        for number, (raster, sheet) in enumerate(zip(design, setup.stack.sheets, strict=True), 1):
-            if fault := _raster_fault(raster, sheet, setup):
-                return f"Sheet {number}: {fault}" if len(design) > 1 else fault
-        return None
-
-    return list(map(first_fault, designs))
-
-
-def _plain_faults(geometry: Values, setup: Setup) -> list[str | None]:
-    """As `design_faults`, for one even sheet (design, row, column)."""
-    _check_metal(setup)
-    return _even_faults(np.asarray(geometry, bool), setup.stack.sheet, setup)
-
-
-def _even_faults(metal: Mask, sheet: Sheet, setup: Setup) -> list[str | None]:
-    if fault := _period_fault(sheet, setup):
-        return [fault] * len(metal)
-    step_m = np.divide(setup.lattice_m, metal.shape[:0:-1]).min()
-    faults: list[str | None] = [None] * len(metal)
-    for is_metal, width_m, fault in _least_widths(sheet, "a longer period or fewer pixels"):
-        too_narrow = has_line_within(metal if is_metal else ~metal, int(width_m / step_m - 1e-9))
-        for design in np.flatnonzero(too_narrow):
-            faults[design] = fault
-    return faults
-
-
-def _raster_fault(raster: Raster, sheet: Sheet, setup: Setup) -> str | None:
-    if raster.is_even and not is_picture(raster, setup):
-        return _even_faults(raster.metal[None] != 0, sheet, setup)[0]
-    if fault := _period_fault(sheet, setup):
-        return fault
-    raster = raster.merged()
-    if (lines := max(raster.metal.shape)) > MAX_STEPS:
-        return (
-            f"Too large: this drawing has edges on {lines:,} lines along one axis, and the limit "
-            f"is {MAX_STEPS:,}. Draw fewer details, or one element in a shorter period."
-        )
-    features = features_of(raster, setup.lattice_m)
-    if features.straight_m < (least_m := MIN_WIDTH * max(setup.lattice_m)) * (1 - 1e-3):
-        found = format_length(float(f"{features.straight_m:.2g}"))
-        return (
-            f"This drawing has a line or gap of {found}, and the least on this period is "
-            f"{format_length(least_m)}. Widen it, or close it."
-        )
-    for is_metal, width_m, fault in _least_widths(sheet, "or draw it wider")[::-1]:
-        if (features.line_m if is_metal else features.gap_m) < width_m * (1 - 1e-6):
-            return fault
-    return None
-
-
-def _period_fault(sheet: Sheet, setup: Setup) -> str | None:
-    if sheet.metal.thickness_m <= MAX_PERIOD_SHARE * min(setup.lattice_m):
-        return None
-    return (
-        f"Metal of {format_length(sheet.metal.thickness_m)} is too thick for the model, which "
-        f"holds to {MAX_PERIOD_SHARE:.0%} of the period. Use thinner metal or a longer period."
-    )
-
-
-def _least_widths(sheet: Sheet, other_cures: str) -> list[tuple[bool, float, str]]:
-    """What lines (True) and gaps must not be narrower than, and why. The gravest comes last."""
-    thickness_m, lost_m = sheet.metal.thickness_m, 2 * abs(sheet.etch_m)
-    widths = [
-        (
-            is_metal,
-            thickness_m / MAX_ASPECT,
-            f"Metal of {format_length(thickness_m)} is too thick for the model: this design has "
-            f"a {name} narrower than {format_length(thickness_m / MAX_ASPECT)}. "
-            f"Use thinner metal, {other_cures}.",
-        )
-        for is_metal, name in ((True, "line"), (False, "gap"))
-        if thickness_m
-    ]
-    if not lost_m:
-        return widths
-    is_metal, name, verb = (True, "line", "cuts") if sheet.etch_m > 0 else (False, "gap", "closes")
-    etch = f"An etch of {'-' if sheet.etch_m < 0 else ''}{format_length(abs(sheet.etch_m))}"
-    cure = f"Use less etch, {other_cures}."
-    past_the_model = (
-        f"{etch} takes over {MAX_ETCHED_SHARE:.0%} of this design's narrowest {name}, "
-        f"which is past what the model holds. {cure}"
-    )
-    return [
-        *widths,
-        (is_metal, lost_m / MAX_ETCHED_SHARE, past_the_model),
-        (is_metal, lost_m * (1 + 2e-6), f"{etch} {verb} a {name} of this design. {cure}"),
-    ]
-
-
-def _check_metal(setup: Setup) -> None:
+def check_metal(setup: Setup) -> None:
     stack = setup.stack
     for place, thickness_m in hosted_metal(stack).items():
         layer = stack.items[place]
@@ -228,10 +122,8 @@ def _check_metal(setup: Setup) -> None:
                 "metal's thickness into that layer's."
             )
     for number, sheet in enumerate(stack.sheets):
-        thickness_m, index = (
-            sheet.metal.thickness_m,
-            abs(find_host(stack, number).permittivity) ** 0.5,
-        )
+        thickness_m = sheet.metal.thickness_m
+        index = abs(find_host(stack, number).permittivity) ** 0.5
         most_m = MAX_THICKNESS_WAVELENGTHS * SPEED_OF_LIGHT_M_S / setup.sweep_hz.max() / index
         if thickness_m > most_m:
             raise BadInput(
@@ -244,9 +136,9 @@ def _check_metal(setup: Setup) -> None:
 def demand_of(designs: Sequence[Design], setup: Setup) -> Demand:
     """For the hardest of these designs at `setup.incidence`. Refuses what is past the limits."""
     if (geometry := plain_geometry(designs, setup)) is not None:
-        return _plain_demand(geometry, setup)
+        return plain_demand(geometry, setup)
     check_band(setup)
-    _check_metal(setup)
+    check_metal(setup)
     refinement = finest_refinement(setup)
     meshed = (mesh_design(prepared(design, setup), setup, refinement) for design in designs)
     return demand_on_meshes(meshed, setup)
@@ -257,7 +149,7 @@ def demand_on_meshes(designs: Iterable[Meshed], setup: Setup) -> Demand:
     return _hardest([_demand(_sizes(design, setup), setup) for design in designs])
 
 
-def _plain_demand(geometry: Values, setup: Setup) -> Demand:
+def plain_demand(geometry: Values, setup: Setup) -> Demand:
     """As `demand_of`, for one even sheet (design, row, column) as it lies."""
     check_band(setup)
     metal = np.asarray(geometry, bool)
@@ -265,11 +157,14 @@ def _plain_demand(geometry: Values, setup: Setup) -> Demand:
 
     def sizes(split: int) -> _Sizes:
         these, steps = metal[splits == split], split * metal.shape[-1]
+
+        def coarse_grids() -> Mask:
+            mesh, _ = etched_mesh(these, (split,), setup.stack.sheet, setup)
+            return has_coarse_grid(mesh)[:, None]
+
         return _Sizes(
             count_rooftops(these, split)[:, None],
-            lambda: has_coarse_grid(etched_mesh(these, (split,), setup.stack.sheet, setup)[0])[
-                :, None
-            ],
+            coarse_grids,
             np.stack(mirror_planes(these), axis=1),
             has_square_symmetry(these),
             steps,
@@ -277,13 +172,6 @@ def _plain_demand(geometry: Values, setup: Setup) -> Demand:
         )
 
     return _hardest([_demand(sizes(split), setup) for split in set(splits.tolist())])
-
-
-def check_plain(geometry: Mask, setup: Setup) -> None:
-    """Refuse one even sheet (design, row, column) as it lies, if any of these can't be solved."""
-    check_demand(_plain_demand(geometry, setup))
-    for fault in filter(None, _plain_faults(geometry, setup)):
-        raise BadInput(fault)
 
 
 def check_demand(demand: Demand) -> None:
@@ -295,20 +183,14 @@ def _hardest(demands: list[Demand]) -> Demand:
 
 
 def _sizes(design: Meshed, setup: Setup) -> _Sizes:
-    mesh, supports, groups = (
-        design.mesh,
-        design.supports,
-        close_groups(setup.stack, setup.lattice_m),
-    )
+    mesh, supports = design.mesh, design.supports
+    groups = close_groups(setup.stack, setup.lattice_m)
     rooftops = [sum(count_rooftops(supports[i][None])[0] for i in group) for group in groups]
     steps = np.array([metal.shape[::-1] for metal in design.metal])
-    step_x, step_y = setup.lattice_m / steps[0]
 
     def coarse_grids() -> Mask:
-        is_plain = mesh.is_even and np.isclose(step_x, step_y, 1e-9, 0)
-        return np.array(
-            [[is_plain and len(g) == 1 and has_coarse_grid(supports[g[0]]) for g in groups]]
-        )
+        by_group = (supports[group.start : group.stop] for group in groups)
+        return np.array([[takes_two_levels(mesh, setup.lattice_m, each) for each in by_group]])
 
     orders = steps
     if not mesh.is_even:

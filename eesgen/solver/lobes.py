@@ -9,6 +9,8 @@ from eesgen.records.setup import Setup
 from eesgen.solver.arrays import Reals, Values
 from eesgen.solver.currents import SheetCurrents, design_currents
 from eesgen.solver.layers import bare_stack, wavenumber
+from eesgen.solver.ports import te_and_tm
+from eesgen.solver.uneven import pulse_spectra
 
 # The currents of so many frequencies are held at once.
 _AT_ONCE = 64
@@ -41,28 +43,21 @@ def radiated(sheets: list[SheetCurrents], setup: Setup, order: tuple[int, int]) 
     k0 = wavenumber(setup.sweep_hz)
     kx, ky = _wavenumbers(setup, k0, order)
     sine, heading = np.hypot(kx, ky) / k0, np.arctan2(ky, kx)
-    te_and_tm = np.array([[-np.sin(heading), np.cos(heading)], [np.cos(heading), np.sin(heading)]])
     period_x, period_y = setup.lattice_m
     currents = []
     for sheet in sheets:
         right, down = sheet.mesh.lines
-        along_x, along_y = _integrals(right, kx * period_x), _integrals(down, -ky * period_y)
+        along_x = pulse_spectra(right - 0.5, kx * period_x / (2 * np.pi))
+        along_y = pulse_spectra(down - 0.5, -ky * period_y / (2 * np.pi))
         currents.append(
             np.einsum("ficrk,fk,fr->fic", sheet.currents, along_x, along_y, optimize=True)
         )
     fields = bare_stack(setup.stack, k0, sine).fields
-    waves = -np.einsum("pfes,pcf,sfic->fpei", fields, te_and_tm, np.array(currents)) / 2
+    waves = -np.einsum("pfes,pcf,sfic->fpei", fields, te_and_tm(heading), np.array(currents)) / 2
     # The currents are for a unit field, which brings the power cos θ.
     waves /= np.sqrt(np.cos(np.radians(setup.incidence.theta_deg)))
     travels = 1 - sine**2 > _LEAST_KZ_SQUARED
     return np.asarray(waves.reshape(-1, 4, 2) * travels[:, None, None])
-
-
-def _integrals(lines: Reals, phase: Reals) -> Values:
-    """(frequency, step): of exp(j·phase·u) over each step, with u from the cell's centre."""
-    widths, centres = np.diff(lines), (lines[:-1] + lines[1:] - 1) / 2
-    turns = phase[:, None]
-    return np.asarray(widths * np.sinc(turns * widths / (2 * np.pi)) * np.exp(1j * turns * centres))
 
 
 def _wavenumbers(setup: Setup, k0: Reals, order: tuple[int, int]) -> Reals:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eesgen.solver.arrays import Indices, Mask, Values
+from eesgen.solver.arrays import Indices, Mask, Reals, Values
 from eesgen.solver.slopes import Stairs
 
 EVEN, ODD, NO_MIRROR = 1, -1, 0
@@ -32,6 +32,11 @@ class Ruling(NamedTuple):
     """From 0 to 1. An even mesh has none."""
     stairs: Stairs | None = None
     """Where the metal's steps stand for a smooth contour. Both axes have the same."""
+
+    @property
+    def all_lines(self) -> Reals:
+        """From 0 to 1, even or not."""
+        return np.array(self.lines) if self.lines else np.linspace(0, 1, self.steps + 1)
 
 
 class Mesh(NamedTuple):

@@ -209,7 +209,7 @@ def _even_sheet(metal: Mask, splits: Sequence[int], sheet: Sheet, setup: Setup) 
 
 
 def _with_lines(even: Ruling) -> Ruling:
-    return even._replace(lines=tuple(np.linspace(0, 1, even.steps + 1).tolist()))
+    return even._replace(lines=tuple(even.all_lines.tolist()))
 
 
 def _on_graded_grid(
@@ -232,7 +232,7 @@ def _on_graded_grid(
         y = upwards = x
     found = []
     for raster, remain_m in zip(drawn, remains_m, strict=True):
-        metal = resampled(raster, np.array(x.lines), np.array(y.lines))[::-1] != 0
+        metal = resampled(raster, x.all_lines, y.all_lines)[::-1] != 0
         etch = remain_m / (x.edge_step * lattice_m[0])
         stairs = None
         if raster.contour:

@@ -13,7 +13,7 @@ from eesgen.cells.raster import Design
 from eesgen.records.setup import Setup
 from eesgen.records.stack import Stack
 from eesgen.solver.arrays import Values
-from eesgen.solver.problem import Solution
+from eesgen.solver.solution import Solution
 from eesgen.solver.solve import checked_meshes, numerics, ports_of, problems_for
 
 

@@ -13,6 +13,11 @@ from eesgen.solver.mesh import ODD
 from eesgen.solver.metal import Faces, thick_impedances
 
 
+def te_and_tm(phi: Reals | float) -> Reals:
+    """(TE or TM, x or y, ...): the direction of the tangential E of a wave that heads along φ."""
+    return np.array([[-np.sin(phi), np.cos(phi)], [np.cos(phi), np.sin(phi)]]).round(15)
+
+
 class Network(NamedTuple):
     """What lies between the ports and the rooftops."""
 
@@ -33,9 +38,9 @@ class Ports:
     def __init__(self, setup: Setup, green: GreensFunction, k0: Reals) -> None:
         stack, incidence, self.k0 = setup.stack, setup.incidence, k0
         sin_theta, phi = float(np.hypot(*incidence.tilt)), np.radians(incidence.phi_deg)
-        te_and_tm = np.round([[-np.sin(phi), np.cos(phi)], [np.cos(phi), np.sin(phi)]], 15)
+        shapes = green.shapes(*np.outer(incidence.tilt, k0))
         # (frequency, polarisation, component)
-        self._directions = te_and_tm * green.shapes(*np.outer(incidence.tilt, k0)).T[:, None]
+        self._directions = te_and_tm(phi) * shapes.T[:, None]
         self.thin = self._network(bare_stack(stack, k0, sin_theta))
         drives, in_apertures = self.thin.coupling, green.mesh.in_apertures
         self._faces = self._when_solid = None

@@ -1,26 +1,20 @@
-"""Everything that the designs of a batch share, and one design's S-parameters from it."""
+"""What the designs of a batch share: the ports, the kernels, and the parts of a preconditioner."""
 
 import math
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import pairwise
 
 import numpy as np
 
 from eesgen.records.setup import Setup
 from eesgen.records.stack import Stack
 from eesgen.solver.arrays import Indices, Mask, Reals, Values
-from eesgen.solver.basis import Basis
 from eesgen.solver.green import GreensFunction
 from eesgen.solver.kernel import BandKernel, PositiveKernels, exact_orders
 from eesgen.solver.layers import wavenumber
 from eesgen.solver.mesh import (
-    EVEN,
-    NO_MIRROR,
-    ODD,
     Axis,
     Mesh,
-    Meshed,
     Rooftops,
     Ruling,
     Sector,
@@ -38,11 +32,8 @@ from eesgen.solver.preconditioner import (
     Preconditioner,
     factorise,
 )
-from eesgen.solver.raster import has_coarse_grid
-from eesgen.solver.sweep import sweep
-from eesgen.solver.two_level import Transfer, TwoLevel, coarse_grid_pays, coarsest
+from eesgen.solver.two_level import Transfer, TwoLevel, coarse_grid_pays, coarsest, takes_two_levels
 from eesgen.solver.uneven import UnevenAxis
-from eesgen.solver.unknowns import Unknowns
 
 # The preconditioner's imaginary frequency κ is the band's geometric mean, kept within these shares
 # of the highest k₀; tuned for speed.
@@ -52,8 +43,6 @@ _KAPPA_SHARES = 0.4, 0.7
 _LEAST_KAPPA_STEP, _LEAST_KAPPA_STEP_DOUBLE = 0.01, 2e-5
 # So few unknowns on one grid are factored together, even if the sheets are not close.
 _FEW_UNKNOWNS = 2000
-# Each order near cut-off brings resonances, and a basis costs the cube of its size.
-_NEAR_ORDERS_PER_BASIS = 30
 
 
 class Problem:
@@ -90,89 +79,6 @@ class Problem:
             orders = [each.orders for each in sectors]
             self._kernels[key] = BandKernel(self.green, orders, self.k0, is_halved)
         return self._kernels[key]
-
-
-class Solution:
-    """One design's reduced model: a basis for each symmetry of current and part of the band.
-
-    With `both_ways`, it has those for a field along y even where a diagonal mirror gives their
-    result. `slack` multiplies the sweep's tolerance.
-    """
-
-    def __init__(
-        self, problem: Problem, design: Meshed, both_ways: bool = False, slack: float = 1.0
-    ) -> None:
-        self.problem, self.fills = problem, design.fills
-        self._design, self._slack = design, slack
-        k0, supports = problem.k0, design.supports
-        tilt_x, tilt_y = problem.green.tilt
-        has_diagonal = design.is_square and not both_ways and math.isclose(tilt_x, tilt_y)
-        self._x_only, is_halved = has_diagonal and not tilt_x, has_diagonal and bool(tilt_x)
-        self.bases: list[list[Basis]] = []
-        """By sector, then by part."""
-        self._part_starts = k0[:1]
-        for sectors in problem.sectors(design.mirrors)[: 1 if self._x_only else None]:
-            sheets = list(map(Sector.rooftops, sectors, supports))
-            drives = np.array(sectors[0].drives)[:, None]
-            if any((rooftops.component == drives).any() for rooftops in sheets):
-                kernel = problem.kernel(sectors, is_halved)
-                parts = len(kernel.near_entries) * (1 - k0[0] / k0[-1]) / _NEAR_ORDERS_PER_BASIS
-                self._part_starts = k0[:: -(-len(k0) // (1 + int(parts)))]
-                preconditioners = problem.unlit.preconditioners(supports, sheets, is_halved)
-                for diagonal in (EVEN, ODD) if is_halved else (NO_MIRROR,):
-                    shared = Unknowns(sheets, diagonal), kernel, preconditioners
-                    self.bases.append([Basis(*shared) for _ in self._part_starts])
-        self.admittance = self._admittance(problem, problem.ports)
-        self.s = problem.ports.scattering(self.admittance, self.fills)
-        """(frequency, 4, 4)."""
-
-    def s_between(self, frequency_hz: Reals) -> Values:
-        """S at further rising frequencies within the band, to the same tolerance."""
-        ports = Ports(self.problem.setup, self.problem.green, wavenumber(frequency_hz))
-        return ports.scattering(self._admittance(self.problem, ports), self.fills)
-
-    def s_nearby(self, problem: Problem, design: Meshed) -> Values:
-        """S of the same design in a problem with a slightly different stack, to first order."""
-        is_same_metal = all(map(np.array_equal, design.metal, self._design.metal))
-        if not is_same_metal or problem.grids != self.problem.grids:
-            return Solution(problem, design, slack=self._slack).s
-        return problem.ports.scattering(self._admittance(problem, problem.ports), self.fills)
-
-    def parts(self, k0: Reals) -> list[slice]:
-        """Of these rising wavenumbers: those that each of a sector's bases serves."""
-        starts = k0.searchsorted(self._part_starts[1:]).tolist()
-        return [slice(*ends) for ends in pairwise([0, *starts, len(k0)])]
-
-    def _admittance(self, problem: Problem, ports: Ports) -> Values:
-        """The bases grow only in their own problem."""
-        admittance = np.zeros((len(ports.k0), *(2 * len(self.fills),) * 2), complex)
-        is_new = ports is problem.ports
-        weights = self.problem.weights(ports) / self._slack
-        for bases in self.bases:
-            unknowns = bases[0].unknowns
-            drives, diagonal = unknowns.drives, unknowns.diagonal
-            kernel = problem.kernel(tuple(each.sector for each in unknowns.sheets), bool(diagonal))
-            samples = kernel.samples if is_new else kernel.sample(ports.k0)
-            found = np.empty_like(admittance[:, drives, drives])
-            waves = ports.waves(drives, diagonal) if len(self.fills) > 1 else np.eye(len(found[0]))
-            # Along a diagonal, the weights and a drive along x each hold 1/√2 of the wave.
-            waves = waves * (weights * (2 if diagonal else 1))[:, None, None]
-            for basis, inside in zip(bases, self.parts(ports.k0), strict=True):
-                if inside.start == inside.stop:
-                    continue
-                these = samples.take(inside)
-                if problem is self.problem:
-                    found[inside] = sweep(basis, these, waves[inside], is_new)
-                else:
-                    projection = basis.projection_of(kernel)
-                    found[inside] = projection.admittance(projection.solve(these).currents)
-            if diagonal:
-                admittance += np.kron(found, [[1, diagonal], [diagonal, 1]])
-            else:
-                admittance[:, drives, drives] = found
-        if self._x_only:
-            admittance[:, 1::2, 1::2] = admittance[:, ::2, ::2]
-        return ports.admittance(admittance)
 
 
 class _Unlit:
@@ -241,9 +147,8 @@ class _Unlit:
     def _inverses(
         self, group: range, supports: tuple[Mask, ...], blocks: Sequence[Sector], is_large: bool
     ) -> list[Preconditioner]:
-        step_x, step_y = self.green.steps_m[0]
-        is_plain = self.green.mesh.is_even and len(group) == 1 and math.isclose(step_x, step_y)
-        if is_large and is_plain and has_coarse_grid(metal := supports[0]):
+        if is_large and takes_two_levels(self.green.mesh, self.green.lattice_m, supports):
+            (metal,) = supports
             coarse = coarsest(metal, blocks[0])
             ratio = len(metal) // len(coarse)
             return [

@@ -35,10 +35,14 @@ def transposed(raster: Raster) -> Raster:
     return Raster(raster.metal.T, raster.y_lines, raster.x_lines)
 
 
+def centres(lines: Reals) -> Reals:
+    return (lines[:-1] + lines[1:]) / 2
+
+
 def resampled(raster: Raster, x_lines: Reals, y_lines: Reals) -> Values:
     """Its metal at the centres between these lines, which may run on into the next period."""
     columns, rows = (
-        own.searchsorted((lines[:-1] + lines[1:]) / 2 % 1, "right") - 1
+        own.searchsorted(centres(lines) % 1, "right") - 1
         for own, lines in zip(raster.lines, (x_lines, y_lines), strict=True)
     )
     return np.asarray(raster.metal[np.ix_(rows, columns)])

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eesgen.records.response import MAX_RESONANCES
+from eesgen.records.stack import Stack
 from eesgen.solver.arrays import Indices, Reals, Values
 
 # A resonance counts if it takes |S| so far outside the range of the two points beside it.
@@ -44,6 +45,12 @@ class Found(NamedTuple):
     frequency_hz: Reals
     s: Values
     departure: Reals
+
+
+def searched_entries(ports: int, stack: Stack) -> tuple[Indices, Indices]:
+    """The (out, in) ports of the co-polar transmission, or reflection over a ground plane."""
+    into = np.arange(0, ports, 2)
+    return into + (not stack.ground), into
 
 
 def find_resonances(
@@ -137,7 +144,6 @@ def _points_to_resolve(poles_hz: Values, known_hz: Reals) -> Reals:
 def _extremes(poles: Poles) -> Reals:
     """Where |S| is least and greatest around each pole."""
     frequency, residue, background = (values[:, None] for values in poles)
-    frequency = np.where(frequency.imag == 0, frequency * (1 + 1j * _LEAST_WIDTH), frequency)
     # Rounding can put a pole on the real axis, where a point would fall on it.
     frequency = frequency + 1j * _LEAST_WIDTH * frequency.real * (frequency.imag == 0)
     around_hz = frequency.real + abs(frequency.imag) * _AROUND

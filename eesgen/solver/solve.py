@@ -17,12 +17,12 @@ from eesgen.records.response import MAX_RESONANCES, Response
 from eesgen.records.setup import Setup
 from eesgen.records.stack import NORMAL, Incidence, Stack
 from eesgen.solver.arrays import Mask, Reals, Values
+from eesgen.solver.faults import design_faults, plain_faults
 from eesgen.solver.kernel import spans_of
 from eesgen.solver.limits import (
     check_demand,
-    check_plain,
     demand_on_meshes,
-    design_faults,
+    plain_demand,
     plain_geometry,
 )
 from eesgen.solver.mesh import Mesh, Meshed
@@ -33,9 +33,10 @@ from eesgen.solver.meshing import (
     mesh_pixels,
     prepared,
 )
-from eesgen.solver.problem import Problem, Solution
+from eesgen.solver.problem import Problem
 from eesgen.solver.raster import has_square_symmetry
-from eesgen.solver.resonances import Found, find_resonances, strongest
+from eesgen.solver.resonances import Found, find_resonances, searched_entries, strongest
+from eesgen.solver.solution import Solution
 from eesgen.solver.symmetry import Centred
 
 
@@ -80,7 +81,7 @@ def solve_setup(
     `slack` multiplies the sweep's tolerance. The sweep's error in S is about 10⁻⁵ slack².
     """
     metal = checked_geometry(geometry, setup)
-    ports = ports or count_ports(metal, setup.incidence)
+    ports = ports or _plain_ports(metal, setup.incidence)
     splits = choose_splits(metal, setup)[:, 0].tolist()
 
     def meshed(design: int, refinement: int) -> Meshed:
@@ -116,12 +117,12 @@ def solve_designs(
 def ports_of(designs: Sequence[Design], setup: Setup) -> int:
     """2 if TM is the same as TE for all these designs at `setup.incidence`, otherwise 4."""
     if (geometry := plain_geometry(designs, setup)) is not None:
-        return count_ports(geometry, setup.incidence)
+        return _plain_ports(geometry, setup.incidence)
     are_square = all(prepared(design, setup).symmetry.square for design in designs)
     return _ports_for(setup.incidence, are_square)
 
 
-def count_ports(geometry: Mask, incidence: Incidence) -> int:
+def _plain_ports(geometry: Mask, incidence: Incidence) -> int:
     """As `ports_of`, for one even sheet (design, row, column) as it lies."""
     return _ports_for(incidence, bool(has_square_symmetry(geometry).all()))
 
@@ -132,8 +133,7 @@ def _ports_for(incidence: Incidence, are_square: bool) -> int:
 
 def checked_meshes(designs: Sequence[Design], setup: Setup) -> tuple[list[Centred], list[Meshed]]:
     """Each design on its mirror planes and on its finest mesh, or a refusal."""
-    for fault in filter(None, design_faults(designs, setup)):
-        raise BadInput(fault)
+    _refuse(design_faults(designs, setup))
     centred = [prepared(design, setup) for design in designs]
     finest = [mesh_design(design, setup, finest_refinement(setup)) for design in centred]
     check_demand(demand_on_meshes(finest, setup))
@@ -147,8 +147,14 @@ def checked_geometry(geometry: ArrayLike, setup: Setup) -> Mask:
         raise BadInput(f"The geometry must be (designs, even side, even side), not {metal.shape}.")
     if not setup.stack.is_single or setup.period_y_m:
         raise BadInput("An array is one sheet on a square lattice. Solve others as designs.")
-    check_plain(metal, setup)
+    check_demand(plain_demand(metal, setup))
+    _refuse(plain_faults(metal, setup))
     return metal
+
+
+def _refuse(faults: list[str | None]) -> None:
+    for fault in filter(None, faults):
+        raise BadInput(fault)
 
 
 def problems_for(mesh: Mesh, setup: Setup, rising_hz: Reals) -> Iterator[Problem]:
@@ -216,13 +222,12 @@ def _solve_on_meshes(
 
 
 def _resonances(solutions: list[Solution], bands_hz: list[Reals], ports: int) -> Iterator[Found]:
-    """Those of each band, in the co-polar transmission, or the reflection over a ground plane."""
+    """Those of each band."""
     for solution, band_hz in product(solutions, bands_hz):
         setup = solution.problem.setup
         inside = (band_hz[0] <= setup.sweep_hz) & (setup.sweep_hz <= band_hz[-1])
         if inside.sum() > 1:
-            into = np.arange(0, ports, 2)
-            entries = into + (not setup.stack.ground), into
+            entries = searched_entries(ports, setup.stack)
             yield find_resonances(
                 setup.sweep_hz[inside], solution.s[inside], entries, solution.s_between
             )

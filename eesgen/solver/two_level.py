@@ -5,13 +5,14 @@ impedance on a solid sheet (Hiptmair's splitting). Loops need their own term, as
 tiny beside that of a charge. The eigenvalues of GᵀPG then lie between about 0.3 and 3 on any stack.
 """
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from eesgen.solver.arrays import Mask, Reals, Values
-from eesgen.solver.mesh import NO_MIRROR, Axis, Rooftops, Sector
+from eesgen.solver.mesh import NO_MIRROR, Axis, Mesh, Rooftops, Sector
 from eesgen.solver.preconditioner import Cholesky, MatrixFiller, factorise
 from eesgen.solver.raster import coarse_squares, has_coarse_grid, has_pixel_grid
 
@@ -28,6 +29,13 @@ _PROFILES = {2: np.array([0.5, 0.5]), 4: np.array([0, 0.5, 0.5, 0])}
 
 def coarse_grid_pays(coupled_unknowns: Values | int) -> Mask:
     return np.asarray(coupled_unknowns) > _LEAST_UNKNOWNS
+
+
+def takes_two_levels(mesh: Mesh, lattice_m: tuple[float, float], group: Sequence[Mask]) -> bool:
+    """Whether a group of close sheets is one alone, on square steps, and has a coarse grid."""
+    step_x, step_y = (r.edge_step * p for r, p in zip(mesh.rulings[0], lattice_m, strict=True))
+    is_plain = mesh.is_even and len(group) == 1 and math.isclose(step_x, step_y)
+    return is_plain and bool(has_coarse_grid(group[0]))
 
 
 def coarsest(metal: Mask, sector: Sector) -> Mask:

@@ -12,6 +12,7 @@ import numpy as np
 
 from eesgen.solver.arrays import Reals, Values
 from eesgen.solver.mesh import EVEN, NO_MIRROR, ODD, Axis
+from eesgen.solver.raster import centres
 
 # Orders are summed one by one up to so many turns across the finest step, and at most so many.
 _TURNS, _MOST_SUMMED = 2, 6000
@@ -74,7 +75,7 @@ def _waves(
     """The rising orders, and the spectra (order, step) of the pulses, which this component has."""
     is_folded = axis.parities in ((EVEN,), (ODD,))
     whole = np.arange(0 if is_folded else -exact, exact + 1)
-    spectra = _pulse_spectra(np.array(lines), whole)
+    spectra = pulse_spectra(np.array(lines), whole)
     if is_folded:
         spectra[1:] *= np.sqrt(2)
     plain, over_k = _tail_sums(lines, exact)
@@ -92,11 +93,11 @@ def _waves(
     return np.append(whole, nodes), np.vstack([spectra, tail])
 
 
-def _pulse_spectra(lines: Reals, orders: Values) -> Values:
-    """(order, step)."""
-    widths, centres = np.diff(lines), (lines[:-1] + lines[1:]) / 2
-    column = orders[:, None]
-    return np.asarray(widths * np.sinc(column * widths) * np.exp(2j * np.pi * column * centres))
+def pulse_spectra(lines: Reals, orders: Values) -> Values:
+    """(order, step): the integrals of exp(2πj·order·u) between these lines."""
+    widths, column = np.diff(lines), orders[:, None]
+    turns = np.exp(2j * np.pi * column * centres(lines))
+    return np.asarray(widths * np.sinc(column * widths) * turns)
 
 
 @lru_cache(maxsize=16)
@@ -104,7 +105,7 @@ def _tail_sums(lines: tuple[float, ...], exact: int) -> tuple[Values, Values]:
     """(step, step): Σ U*·U and Σ U*·U / m, over the orders m above the exact ones."""
     last = exact + min(int(_TURNS / np.diff(lines).min()), _MOST_SUMMED)
     orders = np.arange(exact + 1, last + 1)
-    spectra = _pulse_spectra(np.array(lines), orders)
+    spectra = pulse_spectra(np.array(lines), orders)
     # Further out a pulse is its two jumps, and those on different lines add nothing together.
     jumps = np.eye(len(lines) - 1) - np.roll(np.eye(len(lines) - 1), 1, axis=0)
     beyond = jumps.T @ jumps / (4 * np.pi**2 * (last + 0.5))

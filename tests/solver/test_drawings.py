@@ -13,7 +13,8 @@ from eesgen.errors import BadInput
 from eesgen.records.setup import Setup
 from eesgen.records.stack import NORMAL, Incidence, Layer, Metal, Sheet, Stack
 from eesgen.solver import meshing
-from eesgen.solver.limits import demand_of, design_faults
+from eesgen.solver.faults import design_faults
+from eesgen.solver.limits import demand_of
 from eesgen.solver.meshing import mesh_design, prepared
 from eesgen.solver.onsets import first_lobe_hz, grating_lobe_hz, trapped_order
 from eesgen.solver.solve import ports_of, solve_designs, solve_setup

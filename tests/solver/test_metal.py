@@ -16,7 +16,7 @@ from eesgen.cells.space import CellSpace
 from eesgen.errors import BadInput
 from eesgen.records.setup import Setup
 from eesgen.records.stack import REFERENCE_STACK, Incidence, Layer, Metal, Sheet, Stack
-from eesgen.solver.limits import design_faults
+from eesgen.solver.faults import design_faults
 from eesgen.solver.raster import etched, subdivided
 from eesgen.solver.solve import solve_setup
 

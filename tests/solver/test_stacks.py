@@ -14,8 +14,9 @@ from eesgen.records.setup import Setup
 from eesgen.records.stack import NORMAL, Film, Incidence, Layer, Metal, Sheet, Stack
 from eesgen.solver import two_level
 from eesgen.solver.currents import design_currents
+from eesgen.solver.faults import design_faults
 from eesgen.solver.layers import bare_stack, wavenumber
-from eesgen.solver.limits import demand_of, design_faults
+from eesgen.solver.limits import demand_of
 from eesgen.solver.meshing import mesh_design, prepared
 from eesgen.solver.solve import ports_of, solve_designs, solve_setup
 

@@ -14,10 +14,11 @@ from eesgen.records.stack import NORMAL, REFERENCE_STACK, Incidence, Layer, Stac
 from eesgen.solver import sweep, two_level
 from eesgen.solver.basis import Basis
 from eesgen.solver.layers import sheet_impedances
-from eesgen.solver.limits import _plain_demand
+from eesgen.solver.limits import plain_demand
 from eesgen.solver.meshing import mesh_pixels
-from eesgen.solver.problem import Problem, Solution
+from eesgen.solver.problem import Problem
 from eesgen.solver.raster import has_coarse_grid
+from eesgen.solver.solution import Solution
 from eesgen.solver.solve import solve
 
 BAND = np.linspace(1e9, 50e9, 197)
@@ -158,9 +159,11 @@ def test_a_band_of_four_decades_in_any_order_equals_single_frequencies(s_of, sym
 
 
 def test_a_design_does_not_depend_on_its_batch(symmetric):
-    together = solve(np.stack([1 - symmetric, symmetric]), REFERENCE_STACK, 4.5e-3, BAND).s
-    alone = solve(symmetric[None], REFERENCE_STACK, 4.5e-3, BAND).s
-    np.testing.assert_array_equal(together[1:], alone)
+    # The joined corners of the second get a finer mesh.
+    joined = resolve_corners(np.eye(9, dtype=np.uint8) | np.eye(9, dtype=np.uint8)[::-1], "joined")
+    cells = np.stack([1 - symmetric, joined, symmetric])
+    alone = [solve(cell[None], REFERENCE_STACK, 4.5e-3, BAND).s[0] for cell in cells]
+    np.testing.assert_array_equal(solve(cells, REFERENCE_STACK, 4.5e-3, BAND).s, alone)
 
 
 @pytest.mark.parametrize("theta", [0, 40])
@@ -201,7 +204,7 @@ def test_the_promised_sizes_are_within_the_limits(pixels, mirrored, corners):
         pattern &= pattern[:, ::-1]
         pattern &= pattern[:, :, ::-1]
     geometry = resolve_corners(pattern, corners).view(bool)
-    demand = _plain_demand(geometry, Setup(REFERENCE_STACK, 4.5e-3, BAND))
+    demand = plain_demand(geometry, Setup(REFERENCE_STACK, 4.5e-3, BAND))
     # Mirror planes make two sets of equations, whose factors are both kept.
     assert 4e9 < demand.bytes < (11e9 if mirrored else 8e9)
 
