@@ -303,3 +303,11 @@ def test_an_angle_in_a_name_is_not_taken_for_the_normal():
         read(text, "9_0x1a2b_45deg.s2p")
     assert read(text, "9_0x1a2b_0deg.s2p")[0].incidence.theta_deg == 0
     assert read(text, "9_0x1a2b_theta22,5deg.s2p")[0].incidence.theta_deg == 22.5
+
+
+def test_a_field_solver_that_states_50_ohm_is_asked_whether_it_means_it():
+    text = "! Written by COMSOL 6.2\n# GHz S RI R 50\n" + line(10, shunt(90j, 50))
+    with pytest.raises(eesgen.BadInput, match="--impedance real"):
+        read(text, "run.s2p")
+    (result,) = read(text, "run.s2p", impedance="real")
+    assert result.s[0, :2, :2] == pytest.approx(shunt(90j, ETA), abs=1e-5)
