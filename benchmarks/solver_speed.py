@@ -35,7 +35,7 @@ from eesgen.solver.layers import sheet_impedances
 from eesgen.solver.limits import demand_of
 from eesgen.solver.meshing import mesh_pixels
 from eesgen.solver.preconditioner import MatrixFiller
-from eesgen.solver.problem import Problem
+from eesgen.solver.problem import Problem, _recent_factor
 from eesgen.solver.solve import solve, solve_setup
 
 
@@ -45,10 +45,16 @@ def cpu_seconds(function, *arguments, **options):
     return time.process_time() - start, result
 
 
+def fresh_seconds(function, *arguments, **options):
+    """Without the factors that an earlier call on the same designs has left."""
+    _recent_factor.cache_clear()
+    return cpu_seconds(function, *arguments, **options)[0]
+
+
 def time_sweep(name, geometry, **options):
-    """The first call builds the kernel, which a batch pays for once."""
+    """The least of three turns. The first call builds the kernel, which a batch pays for once."""
     reference_s(geometry[:1], **options)
-    total_s, _ = cpu_seconds(reference_s, geometry, **options)
+    total_s = min(fresh_seconds(reference_s, geometry, **options) for _ in range(3))
     print(f"{name}: {total_s / len(geometry) * 1e3:.1f} ms a design over {len(geometry)}")
 
 
@@ -155,6 +161,11 @@ def sweeps():
     time_sweep("9×9 without symmetry", resolve_corners(pixels))
     pixels[:, :, 5:] = pixels[:, :, 3::-1]
     time_sweep("9×9 with one mirror plane", resolve_corners(pixels))
+    pixels[:, 5:] = pixels[:, 3::-1]
+    time_sweep("9×9 with two mirror planes", resolve_corners(pixels))
+    quadrants = np.random.default_rng(SEED).integers(0, 2, (20, 10, 10), np.uint8)
+    pixels = np.pad(quadrants, ((0, 0), (0, 9), (0, 9)), "reflect")
+    time_sweep("19×19 with two mirror planes", resolve_corners(pixels))
 
 
 def ratios():
@@ -170,7 +181,7 @@ def ratios():
     seconds = np.array(
         [
             [
-                cpu_seconds(solve_setup, geometry, setup, None, more)[0]
+                fresh_seconds(solve_setup, geometry, setup, None, more)
                 for setup, more in cases.values()
             ]
             for _ in range(8)

@@ -16,8 +16,6 @@ from eesgen.solver.projection import Projection
 TOLERANCE = 1e-2
 MAX_VECTORS = 1500
 
-# A smaller residual is noise, and would make the basis of a speck of metal singular.
-_ROUNDING = 1e-6
 _FIRST_FREQUENCIES = 10
 # Exact residuals are taken at so many of the watched frequencies in a round: the worst.
 _RESIDUALS_AT_ONCE = 5
@@ -49,8 +47,9 @@ def sweep(basis: Basis, samples: Samples, waves: Values, is_new: bool = True) ->
 
 def _converge(basis: Basis, samples: Samples, waves: Values) -> None:
     """Enrich until the residuals at these frequencies are well within tolerance."""
-    # The first round adds all that it finds, so the small loss of a plain cell is exact.
-    threshold = _ROUNDING
+    # A stricter first round gets the small loss of a plain cell right. With no threshold at all it
+    # would add rounding noise, and make the basis of a speck of metal singular.
+    threshold = TOLERANCE / 10
     while len(basis) <= MAX_VECTORS:
         currents, misses = basis.projection.solve(samples)
         misses = misses @ waves
