@@ -1,7 +1,7 @@
 """Every command, as a process and as a Python function: `python benchmarks/commands.py [WORD]...`.
 
-Words choose the cases that contain one. The table is that of docs/speed.md. Peak memory is the main
-process's, on Linux.
+Words choose the cases that contain one. The tables are those of docs/speed.md. Peak memory is the
+main process's, on Linux.
 """
 
 import compileall
@@ -236,3 +236,6 @@ if __name__ == "__main__":
             print(f"| {name} | {run.seconds:.2f} | | {run.megabytes:.0f} |", flush=True)
         for case in filter(is_chosen, CASES):
             print(row(case), flush=True)
+    print("\n| name | stands for |\n|---|---|")
+    used = " ".join(filter(is_chosen, CASES)).split()
+    print(*(f"| `{name}` | `{words}` |" for name, words in NAMES.items() if name in used), sep="\n")
