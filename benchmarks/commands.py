@@ -164,13 +164,14 @@ def python_once(*words):
     Path("out").mkdir()
     Path("seconds").write_text("0")
     start = time.perf_counter()
-    child = subprocess.Popen([sys.executable, *words], stdout=subprocess.DEVNULL)
+    with Path("errors").open("w") as errors:
+        child = subprocess.Popen([sys.executable, *words], stdout=subprocess.DEVNULL, stderr=errors)
     _, status, usage = os.wait4(child.pid, 0)
     seconds, status = time.perf_counter() - start, os.waitstatus_to_exitcode(status)
     # Status 1 is a missed spec, which is work done all the same.
     is_judged = {"check", "design"} & {*words} and Path("out/result").exists()
     if status and not (status == 1 and is_judged):
-        raise ChildProcessError(f"status {status}")
+        raise ChildProcessError(f"status {status}, {Path('errors').read_text()[-200:]!r}")
     return Run(seconds, usage.ru_maxrss / 1024, float(Path("seconds").read_text()), status == 1)
 
 
