@@ -1,4 +1,4 @@
-"""Does "met" hold when built? `python benchmarks/met.py FOLDER [--designs 11] [--points 50]`.
+"""Does "met" hold when built? `python benchmarks/met.py FOLDER [--stacks] [--points 50]`.
 
 Each spec's designs are solved again at random points within their tolerances and angles, on an
 even sweep of their own. FOLDER keeps each result as it finishes, and those that are there are not
@@ -19,7 +19,8 @@ from eesgen.checking.variations import deviated, variations
 from eesgen.cli.terminal import print_table
 from eesgen.options import Workers
 from eesgen.simulation.workers import open_workers
-from eesgen.solver.solve import solve_setup
+from eesgen.solver.solve import solve_designs
+from eesgen.solver.symmetry import shifted
 
 POINTS_IN_A_BAND = 121
 ALLOWED_DB = {False: 0.1, True: 0.5}
@@ -51,18 +52,31 @@ SPECS = {
     "d-band": "stop 138-142GHz:12dB; pass 60-70GHz:2dB; substrate 3.78,0.0001:0.1mm",
     "stencil": "pass 27-29GHz:1dB; stop 5-10GHz:6dB",
 }
+STACKS = {
+    "two-faces": "pass 27-29GHz:1dB; stop 39-40GHz:15dB; "
+    "layers sheet; layers RT5880:0.787/1.575mm; layers sheet; stretch 1; size 5",
+    "close-pair": "stop 9.5-10.5GHz:20dB; pass 2-3GHz:1.5dB; "
+    "layers sheet; layers RO4003C:0.203/0.508mm; layers sheet; stretch 1; size 5",
+    "one-film": "stop 19-21GHz:15dB; pass 5GHz:2dB; "
+    "layers sheet; layers polyimide:50um; layers sheet; period 4mm; stretch 1; size 5",
+    "three-sheets": "pass 9-11GHz:1dB; stop 20GHz:15dB; layers sheet; layers RO4003C:1.524mm; "
+    "layers sheet; layers RO4003C:1.524mm; layers sheet; stretch 1; size 3; max_theta 15",
+    "ink-on-foam": "absorb 8-14GHz:10dB; "
+    "layers sheet:20-300ohm; layers PET:0.125mm; layers foam:3-5mm; layers ground; "
+    "stretch 1; size 5",
+}
 KEYWORDS = {"stop": "stopbands", "pass": "passbands"}
-LISTS = ("stopbands", "passbands", "reflect", "absorb", "substrate", "superstrate")
+LISTS = ("stopbands", "passbands", "reflect", "absorb", "substrate", "superstrate", "layers")
 
 
 def arguments_of(name):
     arguments = {}
-    for key, value in map(str.split, SPECS[name].split("; ")):
+    for key, value in map(str.split, (SPECS | STACKS)[name].split("; ")):
         key = KEYWORDS.get(key, key)
         if key in LISTS:
             arguments.setdefault(key, []).append(value)
         else:
-            arguments[key] = True if key == "ground" else value
+            arguments[key] = True if key in ("ground", "stretch") else value
     return arguments
 
 
@@ -77,8 +91,19 @@ def find_designs(name, folder, count):
 
 
 def met_rows(batch):
-    margins = map(batch.verdict.margins_of, batch.names, batch.column("period_m"))
+    margins = map(batch.verdict.margins_of, batch.names, batch.setups.each(len(batch)))
     return [row for row, each in enumerate(margins) if each.is_met]
+
+
+def misregistered(sheets, setup, tolerance_m, random, is_corner):
+    """Each sheet is off from the one before in any direction, by up to the tolerance."""
+    if len(sheets) == 1:
+        return sheets
+    lengths_m = tolerance_m * (1 if is_corner else random.uniform(size=len(sheets) - 1))
+    steps_m = lengths_m * np.exp(2j * np.pi * random.uniform(size=len(sheets) - 1))
+    offsets = np.cumsum([0, *steps_m]) / setup.period_m
+    moved = zip(sheets, offsets, strict=True)
+    return tuple(shifted((sheet.merged(),), at.real, at.imag)[0] for sheet, at in moved)
 
 
 def build(name, row, folder, points):
@@ -96,7 +121,9 @@ def build(name, row, folder, points):
         angle = eesgen.Incidence(random.uniform(0, criteria.max_theta_deg), random.uniform(0, 360))
         stack = deviated(design.setup.stack, criteria.tolerances, deviations)
         setup = replace(design.setup.at(angle), stack=stack, frequency_hz=sweep_hz)
-        response = solve_setup(design.geometry, setup, resonances=True)
+        off_m = criteria.tolerances.registration_m
+        sheets = misregistered(design.designs[0], setup, off_m, random, is_corner=point % 2)
+        response = solve_designs([sheets], setup, resonances=True)
         all_hz = np.append(sweep_hz, response.resonance_hz[0])
         s = np.concatenate([response.s[0], response.resonance_s[0]])
         found = [each.margin_db(s[each.covers(all_hz)]).min() for each in criteria.requirements]
@@ -129,22 +156,29 @@ def summary(name, folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--designs", type=int, default=11)
+    parser.add_argument("--stacks", action="store_true", help="the synthesis's specs instead")
+    parser.add_argument("--designs", type=int, help="for each spec; 11, or 1 with --stacks")
     parser.add_argument("--points", type=int, default=50)
     parser.add_argument("--workers", type=int)
     given = parser.parse_args()
     folder = given.folder.absolute()
     folder.mkdir(exist_ok=True)
+    specs, count = (STACKS, 1) if given.stacks else (SPECS, 11)
     with open_workers(Workers(workers=given.workers)) as run:
-        lacking = [name for name in SPECS if not (folder / f"{name}.seconds").exists()]
-        list(run(partial(find_designs, name, folder, given.designs) for name in lacking))
-        designs = [(n, row) for n in SPECS for row in met_rows(eesgen.load(folder / f"{n}.h5"))]
+        lacking = [name for name in specs if not (folder / f"{name}.seconds").exists()]
+        list(run(partial(find_designs, name, folder, given.designs or count) for name in lacking))
+        designs = [(n, row) for n in specs for row in met_rows(eesgen.load(folder / f"{n}.h5"))]
         left = [
             (name, row) for name, row in designs if not (folder / f"{name}-{row}.json").exists()
         ]
         list(run(partial(build, name, row, folder, given.points) for name, row in left))
-    rows = {name: summary(name, folder) for name in SPECS}
-    print_table([("spec", *rows["x-stop"]), *((name, *row.values()) for name, row in rows.items())])
+    rows = {name: summary(name, folder) for name in specs}
+    print_table(
+        [
+            ("spec", *next(iter(rows.values()))),
+            *((name, *row.values()) for name, row in rows.items()),
+        ]
+    )
     totals = (sum(row[column] for row in rows.values()) for column in ("met", "fail when built"))
     print("{} designs met, and {} of them fail when built.".format(*totals))
 

@@ -10,7 +10,7 @@ from eesgen.batches.batch import Batch
 from eesgen.batches.curves import Verdict, design_keys
 from eesgen.cells import measures
 from eesgen.cells.raster import Design
-from eesgen.checking.registration import registration_costs_db
+from eesgen.checking.registration import misregistered
 from eesgen.checking.worst_case import worst_margins
 from eesgen.errors import BadInput, EesgenError
 from eesgen.records.setup import Setup
@@ -41,9 +41,7 @@ def judge_set(
     try:
         found = worst_margins(designs, setup, criteria)
         if len(designs[0]) > 1 and criteria.tolerances.registration_m:
-            found = list(
-                map(_misregistered, found, registration_costs_db(designs, setup, criteria))
-            )
+            found = misregistered(designs, setup, criteria, found)
     except EesgenError as error:
         found, failures = [Margins([], None)] * len(designs), [str(error)]
     return [
@@ -53,17 +51,6 @@ def judge_set(
         )
         for design, margins, count in zip(designs, found, contacts or [0] * len(found), strict=True)
     ]
-
-
-def _misregistered(margins: Margins, costs_db: list[float]) -> Margins:
-    assert margins.normal_margins_db is not None
-    worst_db = np.subtract(margins.band_margins_db, costs_db).tolist()
-    return margins.replace(
-        band_margins_db=worst_db,
-        tolerance_margin_db=min(worst_db),
-        normal_margins_db=np.subtract(margins.normal_margins_db, costs_db).tolist(),
-        registration_costs_db=costs_db,
-    )
 
 
 def holds_loose_metal(stack: Stack, sheet: int) -> bool:
