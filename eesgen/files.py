@@ -1,9 +1,10 @@
 """Output that appears whole or not at all and overwrites nothing unasked."""
 
+import errno
 import itertools
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -20,6 +21,10 @@ _PACKAGE = Path(__file__).resolve().parent
 # A wheel holds models/ and data/ inside the package; a checkout holds them beside it.
 _SHIPPED = _PACKAGE if (_PACKAGE / "models").is_dir() else _PACKAGE.parent
 MODELS, DATA = _SHIPPED / "models", _SHIPPED / "data"
+
+
+class Unwritten(BadInput):
+    """The system refused a write, as on a full disk."""
 
 
 def partial_folder(output: PathLike) -> Path:
@@ -137,14 +142,22 @@ def _merge(scratch: Path, folder: Path, inputs: Iterable[PathLike]) -> None:
         # Windows refuses even this for an open file, so old and new files don't get mixed.
         for old in replaced:
             old.replace(old)
-        for new, old in moves.items():
-            old.parent.mkdir(parents=True, exist_ok=True)
-            new.replace(old)
+        _move_all(moves)
     except PermissionError:
         for new, old in moves.items():
             if not new.exists():
                 shutil.copy(old, new)
         raise _keep_beside(scratch, folder, f"A file in {_OPEN}") from None
+
+
+def _move_all(moves: Mapping[Path, Path]) -> None:
+    """Ctrl-C comes too late here, since it would leave old and new files mixed."""
+    while True:
+        with suppress(KeyboardInterrupt):
+            for new in filter(Path.exists, moves):
+                moves[new].parent.mkdir(parents=True, exist_ok=True)
+                new.replace(moves[new])
+            return
 
 
 def _scratch_name() -> str:
@@ -164,4 +177,6 @@ def naming_failures(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno else str(error)
-        raise BadInput(f"Can't write {path}: {cause}. Name another place with -o.") from error
+        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        cure = "Make room, or name another place" if is_full else "Name another place"
+        raise Unwritten(f"Can't write {path}: {cause}. {cure} with -o.") from error

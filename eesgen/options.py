@@ -13,6 +13,7 @@ from contextlib import suppress
 from dataclasses import MISSING, dataclass, field, fields
 from functools import wraps
 from numbers import Real
+from os import urandom
 from pathlib import Path
 from typing import Any, Self, TypeVar, dataclass_transform
 
@@ -263,7 +264,7 @@ class Seeded(Options):
         _seed,
         "The same seed gives the same result. [default: a fresh one]",
         metavar="N",
-        factory=lambda: int.from_bytes(os.urandom(4), "little"),
+        factory=lambda: int.from_bytes(urandom(4), "little"),
     )
 
 

@@ -71,6 +71,23 @@ def test_a_folder_is_merged_if_nothing_is_open(old_folder):
     assert texts("out") == {"a": "new", "b": "new", "inner/c": "new", "mine": "old"}
 
 
+def test_ctrl_c_does_not_leave_old_and_new_files_mixed(old_folder, monkeypatch):
+    replace, moved = os.replace, []
+
+    def interrupted(source, target):
+        replace(source, target)
+        if source != target:
+            moved.append(Path(target).name)
+            raise KeyboardInterrupt
+
+    with atomic_folder("out", force=True) as scratch:
+        for name in "xyz":
+            (scratch / name).write_text("new")
+        monkeypatch.setattr(os, "replace", interrupted)
+    assert sorted(moved) == list("xyz")
+    assert [Path("out", name).read_text() for name in "xyz"] == ["new"] * 3
+
+
 def test_a_folder_with_an_open_file_stays_as_it_was(old_folder, hold_open):
     hold_open("out/inner/c")
     with pytest.raises(eesgen.Unmet, match="this result is in out-2"):

@@ -75,6 +75,7 @@ def check(request: CheckRequest) -> Batch:
         batch.check_saving(request.output, request.force)
     request.check_report(batch.provenance.paths)
     batch, notes = in_order_of_phase(batch, criteria)
+    notes += _bands_left_out(stored, criteria)
     plan, setup = planned(batch, request, request.output, stored), batch.setups.shared
 
     def settings_of(given: CheckRequest) -> dict[str, Any]:
@@ -102,6 +103,13 @@ def check(request: CheckRequest) -> Batch:
     if missed := sum(not each.is_met for each in margins):
         raise Unmet(f"{missed:,} of {len(batch):,} designs missed the spec.", batch)
     return batch
+
+
+def _bands_left_out(stored: Batch, criteria: Criteria) -> list[str]:
+    earlier = stored.verdict.criteria if stored.verdict else None
+    bands = earlier.requirements if earlier else ()
+    gone = ", ".join(str(each) for each in bands if each not in criteria.requirements)
+    return [f"The given bands replace the stored ones, so {gone} is not checked."] if gone else []
 
 
 def _judged(

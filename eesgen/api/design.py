@@ -53,10 +53,13 @@ class SearchOptions(Seeded, KnownOptions):
         store=stored_path,
     )
     n: int | None = option(
-        whole, "How many designs; at most 100. [default: 5 of one plain sheet, else 1]", "-n"
+        whole,
+        "How many designs; at most 100. [default: 5; 1 for a stack, --stretch, a range, a phase or "
+        "a polarisation]",
+        "-n",
     )
     budget: int | None = option(
-        whole, "Solves for the search; at most 100,000. [default: by the problem]"
+        whole, "Solves for the search; at most 100,000. [default: grows with sheets and angles]"
     )
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from PIL import Image
 
 from eesgen.batches.batch import Batch
@@ -17,7 +18,7 @@ from eesgen.pictures.overlays import agreeing, attached_overlays, result_overlay
 from eesgen.readers.inputs import DesignsInput
 from eesgen.readers.result import Result, ResultOptions, read_results
 from eesgen.readers.sources import load_one
-from eesgen.records.physics import band
+from eesgen.records.physics import band, period
 from eesgen.records.setup import Setup, describe
 
 USUAL_CELLS, MAX_CELLS = 100, 2500
@@ -48,6 +49,9 @@ class ShowRequest(Output, ResultOptions, ChoosingOrigin, Selecting, DesignsInput
         default=(),
         metavar="28GHz",
         repeatable=True,
+    )
+    period: float | tuple[float, float] | None = option(
+        period, "The cell of a drawing that has no outline of it.", metavar="10mm|10x12mm"
     )
     theta: float | None = option(number, "Only the batch's angles of this theta.", metavar="DEG")
     phi: float | None = option(number, "Only those of this phi.", metavar="DEG")
@@ -86,6 +90,7 @@ def show(request: ShowRequest) -> Shown:
     rows = _rows_to_show(batch, request, results)
     request.progress(0, 1, "")
     designs = batch[rows]
+    _check_period(designs, request.given_lattice_m)
     if designs.curves or request.currents:
         image, more = _plotted(designs, rows, request, results)
         remarks += more
@@ -143,6 +148,16 @@ def _rows_to_show(batch: Batch, request: ShowRequest, results: list[Result]) -> 
             + (", or add --no-curves." if batch.curves and not request.currents else ".")
         )
     return list(map(int, rows))
+
+
+def _check_period(designs: Batch, given_m: tuple[float, float] | None) -> None:
+    """Only the reader of a drawing takes it."""
+    found_m = designs.setups.lattices_m
+    if given_m and (found_m is None or not np.allclose(found_m, given_m, rtol=1e-3, atol=0)):
+        raise BadInput(
+            "In show, --period only gives the cell of a drawing. Leave it out, or run "
+            "`eesgen simulate` with it first."
+        )
 
 
 def _plotted(

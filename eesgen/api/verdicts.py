@@ -21,7 +21,7 @@ class VerdictOutput(BatchOutput, JobOptions):
         store=None,
     )
     full_report: bool = option(
-        flag, "Add the yield and the maps for several sheets too.", default=False, store=None
+        flag, "Add the yield and the maps for several sheets too.", default=False
     )
 
     @classmethod

@@ -60,22 +60,32 @@ def _holds_nominally(design: Design, setup: Setup, criteria: Criteria) -> bool:
 def advice(label: str, margins: Margins, stack: Stack, criteria: Criteria) -> list[str]:
     """For a design that misses: what binds, and what would help."""
     sentences = [f"{label}: {fault}" for fault in margins.faults]
+    is_stuck = False
     for number, requirement in enumerate(criteria.requirements):
-        if margins.worst_cases and margins.band_margins_db[number] < 0:
+        if margins.worst_cases and (margin_db := margins.band_margins_db[number]) < 0:
             case = margins.worst_cases[number]
             angle = Incidence(case.theta_deg, case.phi_deg)
             is_plain = case.polarisation == "TE" and not case.theta_deg
             lit = f"{angle}," if is_plain else f"{angle}, {case.polarisation},"
-            missed = margin_in_words(requirement, -margins.band_margins_db[number])
+            missed = margin_in_words(requirement, -margin_db)
             who = "The set" if requirement.is_of_set else label
-            sentences.append(
+            where = (
                 f"{who} misses {requirement} by {missed} at "
                 f"{format_frequency(case.frequency_hz)}, {lit} with "
-                f"{in_words(stack, criteria.tolerances, case.deviations)}. "
-                + " ".join(_remedies(number, margins, stack, criteria))
+                f"{in_words(stack, criteria.tolerances, case.deviations)}."
             )
+            remedies = _remedies(number, margins, stack, criteria)
+            is_stuck |= not remedies
+            if level := _level_met(requirement, margin_db, case.polarisation):
+                remedies.append(f"As it is, it would meet {level} there.")
+            sentences.append(" ".join([where, *remedies]))
+    label = "The set" if criteria.spec.states > 1 else label
+    if is_stuck:
+        sentences.append(
+            f"{label} needs another pattern or period: no tighter tolerance or smaller angle is "
+            "enough alone."
+        )
     if margins.better_period_m:
-        label = "The set" if criteria.spec.states > 1 else label
         sentences.append(
             f"{label} may be met with --period {format_length(margins.better_period_m)}."
         )
@@ -104,14 +114,6 @@ def _remedies(number: int, margins: Margins, stack: Stack, criteria: Criteria) -
             f"At {least} it holds by {margin_in_words(requirement, normal_db)}, so "
             f"{'narrow --theta' if least_deg else 'lower --max-theta'} or shorten the period."
         )
-    if not remedies:
-        remedies.append(
-            f"It misses with no tolerances and at {least} too: change the pattern or its period."
-        )
-    assert margins.worst_cases
-    part = margins.worst_cases[number].polarisation
-    if level := _level_met(requirement, margins.band_margins_db[number], part):
-        remedies.append(f"As it is, it would meet {level} there.")
     return remedies
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from eesgen.batches.batch import Batch
 from eesgen.cells.raster import Design
-from eesgen.errors import BadInput
+from eesgen.errors import BadInput, first_few
 from eesgen.records.polarisation import phase_deg
 from eesgen.records.setup import Setup
 from eesgen.records.verdict import Criteria
@@ -54,7 +54,7 @@ def in_order_of_phase(batch: Batch, criteria: Criteria) -> tuple[Batch, list[str
     ]
     if order == sorted(order):
         return batch, []
-    places = ", ".join(map(str, order[:_MOST_PLACES])) + ", ..." * (len(order) > _MOST_PLACES)
+    places = first_few(order, _MOST_PLACES)
     note = f"The designs are now in order of rising phase. In the input they were {places}."
     return batch[order], [note]
 

@@ -3,6 +3,7 @@
 from eesgen.api.attach import attach
 from eesgen.batches.batch import Batch
 from eesgen.cli.command import Command, input_stem
+from eesgen.errors import counted
 
 HELP = """The physical options record how the results were made, where the batch doesn't say.
 
@@ -18,7 +19,7 @@ _SET_ASIDE = {"simulated": "eesgen's own curves", "unverified": "The unverified 
 def _print_summary(batch: Batch) -> None:
     report = batch.report.attachment
     assert report is not None
-    print(f"Wrote {len(batch):,} design{'s' * (len(batch) != 1)} to {batch.path}.")
+    print(f"Wrote {counted(len(batch), 'design')} to {batch.path}.")
     for what, counts in (("results", report.results), ("labels", report.labels)):
         if counts:
             print(

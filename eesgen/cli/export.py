@@ -8,7 +8,7 @@ from typing import Any
 from eesgen.api.export import export
 from eesgen.cli.command import Command, input_stem
 from eesgen.cli.terminal import print_table
-from eesgen.errors import choose
+from eesgen.errors import choose, counted
 from eesgen.exports.folder import Exported
 from eesgen.exports.index import Table
 from eesgen.exports.request import FORMATS
@@ -33,7 +33,7 @@ def _print_summary(exported: Exported) -> None:
     table, kind = exported.table, exported.format
     count, verdicts = len(table["row"]), Counter(table["verdict"])
     panel = "a panel of " if "cells" in table else ""
-    print(f"Wrote {panel}{count:,} design{'s' * (count != 1)} as {kind} to {exported.path}.")
+    print(f"Wrote {panel}{counted(count, 'design')} as {kind} to {exported.path}.")
     if kind == "fab" and len(zips := [n for n in exported.files if n.endswith(".zip")]) <= _LISTED:
         print(f"For the board house: {', '.join(zips)}.")
     if exported.origin:

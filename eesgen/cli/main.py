@@ -56,7 +56,7 @@ def build_app(loaded: Collection[str] = COMMANDS) -> click.Group:
             module = import_module(f"eesgen.cli.{name}")
             app.add_command(module.COMMAND.built(name, f"{summary}\n\n{module.HELP}"))
         else:
-            app.add_command(click.Command(name, help=summary))
+            app.add_command(click.Command(name, short_help=summary))
     return app
 
 
@@ -92,6 +92,8 @@ def _run(words: list[str], named: list[str]) -> tuple[int, list[str]]:
         return error.exit_status, [str(error)]
     except click.ClickException as error:
         cause = error.format_message()
+        if isinstance(error, click.MissingParameter) and isinstance(error.param, click.Option):
+            cause = f"{cause.removesuffix('.')}: {error.param.help}"
         return BadInput.exit_status, [f"{cause} See `{' '.join(['eesgen', *named])} --help`."]
     except MemoryError:
         return 1, ["Out of memory. Ask for less at once."]

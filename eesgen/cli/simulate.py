@@ -6,6 +6,7 @@ from eesgen.api.simulate import simulate
 from eesgen.batches.batch import Batch
 from eesgen.batches.curves import Curves
 from eesgen.cli.command import Command, input_stem
+from eesgen.errors import counted
 from eesgen.records.reports import Findings
 from eesgen.records.setup import format_lattice
 from eesgen.simulation.resonances import deepest_resonance
@@ -30,9 +31,8 @@ def _print_summary(batch: Batch) -> None:
     lattices_m = np.unique(np.asarray(curves.setups.lattices_m), axis=0)[[0, -1]]
     periods = " to ".join(dict.fromkeys(map(format_lattice, lattices_m)))
     print(
-        f"Wrote {len(batch):,} simulated {batch.kind} "
-        f"design{'s' * (len(batch) > 1)} to {batch.path}: {curves.ports} ports, "
-        f"{words['frequency_hz']}."
+        f"Wrote {counted(len(batch), f'simulated {batch.kind} design')} to {batch.path}: "
+        f"{curves.ports} ports, {words['frequency_hz']}."
     )
     print(f"Period {periods}, {words['stack']}, {words['corners']}, {words['incidences']}.")
     if curves.setups.sizes is not None:

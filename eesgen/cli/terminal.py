@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 import eesgen
 from eesgen.errors import Diverged, Unmet
-from eesgen.files import partial_folder
+from eesgen.files import Unwritten, partial_folder
 
 if TYPE_CHECKING:
     from eesgen.options import Progress
@@ -51,18 +51,14 @@ def progress_bar(title: str) -> Iterator["Progress"]:
 
 @contextmanager
 def offering_resume(command: str, given: Mapping[str, Any]) -> Iterator[None]:
-    """Says how to carry on, if Ctrl-C or a lost worker leaves finished work."""
+    """Says how to carry on, if Ctrl-C, a lost worker, or a full disk or memory leaves work."""
     try:
         yield
-    except (KeyboardInterrupt, Unmet) as stop:
+    except (KeyboardInterrupt, MemoryError, Unmet, Unwritten) as stop:
         output = given.get("output")
         resumes = "resume" in getattr(eesgen, command).request_type.declared()
-        if (
-            resumes
-            and not isinstance(stop, Diverged)
-            and output
-            and partial_folder(output).exists()
-        ):
+        is_kept = output and os.path.isdir(partial_folder(output))  # noqa: PTH112, as it never raises
+        if resumes and is_kept and not isinstance(stop, Diverged):
             # All that was typed stays, since a run doesn't store --force or --workers.
             words = list(TYPED_WORDS.get())
             added = [] if given.get("resume") else ["--resume"]

@@ -1,6 +1,6 @@
 """The table and summary that `design` and `check` print."""
 
-import textwrap
+from textwrap import TextWrapper
 
 import numpy as np
 
@@ -17,29 +17,27 @@ from eesgen.records.verdict import Criteria
 from eesgen.units import format_frequency, format_length
 
 _MOST_LISTED = 100
+# An option or a file's name stays in one piece.
+_WRAPPER = TextWrapper(100, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
 
 
 def print_verdict(batch: Batch) -> None:
     assert batch.simulated and batch.verdict and batch.verdict.criteria and batch.verdict.outcome
-    criteria, outcome, findings = (
-        batch.verdict.criteria,
-        batch.verdict.outcome,
-        batch.simulated.findings,
-    )
-    _print_designs(batch[:_MOST_LISTED], criteria)
+    criteria, outcome = batch.verdict.criteria, batch.verdict.outcome
+    listed, findings = batch[:_MOST_LISTED], batch.simulated.findings
+    _print_designs(listed, criteria)
     if len(batch) > _MOST_LISTED:
         print(f"And {len(batch) - _MOST_LISTED:,} more; {outcome.met:,} in all are met.")
     stack = batch.setups.shared.stack
     strays = [f"{one.name} ±{one.tolerance}" for one in variations(stack, criteria.tolerances)]
     if len(stack.sheets) > 1 and criteria.tolerances.registration_m:
         strays.append(f"registration ±{format_length(criteria.tolerances.registration_m)}")
-    angles = criteria.angles_in_words
-    whose = " The sizes are those of #0." * bool(_size_columns(batch[:_MOST_LISTED]))
-    print(f"\nProcess {criteria.process}: {stack}, corners {batch.corners}.{whose}")
-    if strays:
-        _say(f"Margins are in dB, {angles}, and at the worst of: {', '.join(strays)}.")
-    else:
-        print(f"Margins are in dB, {angles}, with no tolerances.")
+    corners = f", corners {batch.corners}" if listed.cells.contacts().any() else ""
+    whose = " The sizes are those of #0." if _size_columns(listed) else ""
+    worst = f"and at the worst of: {', '.join(strays)}" if strays else "with no tolerances"
+    print()
+    _say(f"Process {criteria.process}: {stack}{corners}.{whose}")
+    _say(f"Margins are in dB, {criteria.angles_in_words}, {worst}.")
     if any(each.is_of_phase for each in criteria.requirements):
         print("For a phase, 10 deg count as 1 dB.")
     planes_deg = {each.phi_deg for each in criteria.checked_at}
@@ -64,6 +62,7 @@ def _print_designs(batch: Batch, criteria: Criteria) -> None:
     by_band = [each.band_margins_db or [np.nan] * len(criteria.requirements) for each in found]
     finest_um = [1e6 * size_m for size_m in map(smallest_feature_m, designs, setups)]
     registration_db = [f"{max(each.registration_costs_db or [0]):.2f}" for each in found]
+    is_registered = any(each.registration_costs_db for each in found)
     columns = [
         ("#", range(len(batch))),
         ("code", batch.names),
@@ -75,8 +74,8 @@ def _print_designs(batch: Batch, criteria: Criteria) -> None:
             for number, requirement in enumerate(criteria.requirements)
         ),
         ("nominal", map(_decibels, batch.verdict.nominal_margin_db[:])),
-        *([("registration costs", registration_db)] if batch.sheets > 1 else []),
-        ("no lobe to", [f"{int(each.lobe_free_deg or 0)} deg" for each in found]),
+        *([("registration costs", registration_db)] if is_registered else []),
+        ("no grating lobe to", [f"{int(each.lobe_free_deg or 0)} deg" for each in found]),
         ("feature", [f"{um:.0f}um" if um < np.inf else "none" for um in finest_um]),
         ("fill", ["/".join(f"{metal_fill(sheet):.0%}" for sheet in each) for each in designs]),
         ("spec", ["met" if each.is_met else "MISSED" for each in found]),
@@ -109,4 +108,4 @@ def _decibels(margin_db: float) -> str:
 
 
 def _say(sentence: str) -> None:
-    print(textwrap.fill(sentence, 100, subsequent_indent="  ", break_on_hyphens=False))
+    print(_WRAPPER.fill(sentence))

@@ -54,6 +54,8 @@ def _with_key(key: Key, task: Call) -> tuple[Key, Any]:
 def _processes(count: int) -> Iterator[Runner]:
     # joblib replaces a worker that has grown by 300 MB, as kept kernels do, and loses no task.
     warnings.filterwarnings("ignore", "A worker stopped while some jobs", UserWarning)
+    # After Ctrl-C or a failed write, results are left unused on purpose.
+    warnings.filterwarnings("ignore", r"\d+ tasks (have been|which were)", UserWarning)
 
     def run(tasks: Iterable[Call]) -> Iterator[Any]:
         parallel = joblib.Parallel(

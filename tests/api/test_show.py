@@ -3,6 +3,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import ezdxf
 import numpy as np
 import pytest
 from PIL import Image
@@ -89,3 +90,12 @@ def test_refusals_name_the_cause(batch, refused, words, cause):
         Path(name).write_text(RESULT)
     assert cause in refused(f"show {words}")
     assert not list(Path().glob("*.png"))
+
+
+def test_a_drawing_with_no_outline_takes_the_period_that_its_refusal_asks_for(run, refused):
+    drawing = ezdxf.new(units=ezdxf.units.MM)
+    drawing.modelspace().add_lwpolyline([(-2, -1), (2, -1), (2, 1), (-2, 1)], close=True)
+    drawing.saveas("bar.dxf")
+    assert "--period" in refused("show bar.dxf")
+    assert run("show bar.dxf --period 5x3mm").status == 0
+    assert "only gives the cell of a drawing" in refused("show 9:0x1 --period 5mm")
