@@ -1,8 +1,10 @@
 import os
+import random
 from dataclasses import dataclass
 
 import pytest
 from hypothesis import settings
+from PIL import Image
 
 from eesgen.cli.main import main
 
@@ -24,6 +26,19 @@ def empty_folder(tmp_path, monkeypatch):
     """Every test starts in an empty folder, with no known designs."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("EESGEN_KNOWN", raising=False)
+
+
+@pytest.fixture(autouse=True)
+def repeatable_seeds(monkeypatch):
+    """Runs with no seed still differ from each other, but no test passes by luck."""
+    monkeypatch.setattr("eesgen.options.urandom", random.Random(0).randbytes)
+
+
+@pytest.fixture
+def blank_report(monkeypatch):
+    """For a test that reads neither a verdict's page nor its plot, which take seconds to draw."""
+    monkeypatch.setattr("eesgen.report.page.report_html", lambda *_: "")
+    monkeypatch.setattr("eesgen.pictures.plots.verdict_picture", lambda _: Image.new("L", (1, 1)))
 
 
 @pytest.fixture

@@ -232,6 +232,7 @@ def test_the_stored_job_repeats_a_search_from_another_folder(run, monkeypatch):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("blank_report")
 def test_the_stored_job_repeats_a_check_and_is_not_overwritten(run):
     saved("0,0,0\n0,1,0\n0,0,0\n", "cell.csv")
     first = eesgen.check("cell.csv", saved(QUICK), output="a.h5")

@@ -41,7 +41,7 @@ def test_a_design_for_an_ideal_sheet_misses_in_copper_until_its_period_changes()
 
 
 @pytest.mark.slow
-def test_the_command_labels_explains_and_can_be_repeated_from_its_report(run):
+def test_the_command_labels_explains_and_can_be_repeated_from_its_report(run, request):
     Path("two.txt").write_text("9:0x4dd3\n9:0x22ae\n")
     finished = run(f"check two.txt {SPEC} {BOARD} --period 5.02mm -o out.h5 --report page.html")
     assert finished.status == 1 and "1 of 2 designs missed" in finished.err
@@ -54,6 +54,7 @@ def test_the_command_labels_explains_and_can_be_repeated_from_its_report(run):
 
     text = re.sub("</?span>", "", Path("page.html").read_text())
     words = html.unescape(re.search(r">eesgen (check two.txt [^<]*)", text)[1])
+    request.getfixturevalue("blank_report")
     assert run("", *shlex.split(words), "-o", "again.h5", "--workers", 1).status == 1
     assert np.array_equal(eesgen.load("again.h5").column("margin_db"), batch.column("margin_db"))
 
@@ -66,6 +67,8 @@ def test_the_stored_spec_and_process_are_the_defaults():
     ideal = checked(first, process="ideal", workers=1)
     assert str(ideal.setup.stack) == "substrate RO4003C:0.203mm"
     assert ideal.column("margin_db") == ideal.column("nominal_margin_db")
+    other = checked(ideal, stopbands=FILTER["stopbands"], workers=1).verdict.outcome
+    assert "so --pass 37-40GHz:1.5dB is not checked" in other.advice[0]
 
 
 @pytest.mark.parametrize(
@@ -166,6 +169,7 @@ def test_a_drawing_is_judged_as_the_steps_that_settled_and_says_so():
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("blank_report")
 def test_a_drawing_settles_once_and_a_resume_finds_that_done(monkeypatch):
     drawing = ezdxf.new(units=ezdxf.units.MM)
     drawing.modelspace().add_circle((0, 0), 4)
@@ -271,7 +275,7 @@ def test_one_pattern_on_two_spacers_has_a_verdict_for_each(run):
 
 
 @pytest.mark.slow
-def test_the_files_of_a_set_give_its_page_its_picture_and_its_exports(run):
+def test_the_files_of_a_set_give_its_page_its_picture_and_its_exports(run, request):
     for side in (2, 4, 6, 8):
         np.savetxt(f"{side}.csv", patch(side, of=10), "%d", ",")
     board = "--period 4mm --substrate RO4003C:0.813mm --ground --theta 5 --phi 0 --workers 1"
@@ -283,6 +287,7 @@ def test_the_files_of_a_set_give_its_page_its_picture_and_its_exports(run):
     assert run("export set.h5 --format touchstone -o out").status == 0
     text = next(Path("out").glob("*.s?p")).read_text()
     assert "--states 28GHz:4:45deg:TE" in text and "at theta 5 deg with phi 0 deg" in text
+    request.getfixturevalue("blank_report")
     assert run("check set-job.toml -o again.h5 --workers 1").status in (0, 1)
     assert eesgen.load("again.h5").verdict.criteria == eesgen.load("set.h5").verdict.criteria
 

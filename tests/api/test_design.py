@@ -105,11 +105,13 @@ def test_metal_that_nothing_holds_is_never_delivered():
     ("band", "remark"),
     [("--pass 10GHz:3dB", "The bare stack, with no metal, meets"), ("--stop 10GHz:9dB", "Solid")],
 )
+@pytest.mark.usefixtures("blank_report")
 def test_it_says_when_no_pattern_is_needed(run, band, remark):
     finished = run(f"design {band} --substrate FR4:1mm {IDEAL} -n 1 --budget 4 --workers 1")
     assert remark in finished.out and finished.out.count("meets this spec") == 1
 
 
+@pytest.mark.usefixtures("blank_report")
 def test_a_search_of_release_0_2_resumes_from_its_request(run, refused):
     Path("out.h5.partial").mkdir()
     request = {"stopbands": ["28GHz:10dB"], "passbands": [], "period": "4.5mm", "ground": None}
@@ -251,7 +253,7 @@ def test_a_small_space_is_exhausted():
         ("--stop 28GHz:9dB --thickness-tolerance 80", "from 0 to 50"),
         ("--stop 28GHz:9dB --pass 1kHz:1dB", "can be solved from"),
         (f"--stop 28GHz:9dB --model {MODELS / 'ees9-conditional.onnx'}", "--classes response"),
-        (f"--stop 28GHz:9dB --model {MODELS / 'ees19-response.onnx'} --size 9", "size 19"),
+        (f"--stop 28GHz:9dB --model {MODELS / 'ees19-response.onnx'} --size 9", "19×19 cells"),
     ],
 )
 def test_refusals(refused, words, cure):
@@ -268,7 +270,8 @@ def test_nothing_is_overwritten(refused):
 def test_design_needs_no_torch():
     program = (
         "import sys, eesgen;"
-        "eesgen.design(passbands='5GHz:3dB', substrate='FR4:1mm', n=1, budget=9, workers=1);"
+        "eesgen.design(passbands='5GHz:3dB', substrate='FR4:1mm', n=1, budget=9, workers=1,"
+        " seed=1);"
         "print('torch' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"
@@ -291,6 +294,7 @@ def interrupted(monkeypatch):
     return request
 
 
+@pytest.mark.usefixtures("blank_report")
 def test_a_resumed_search_solves_only_the_rest_and_ends_alike(interrupted, run, monkeypatch):
     damaged = next(Path("out.h5.partial").glob("solves-*"))
     damaged.write_bytes(damaged.read_bytes()[:-5])

@@ -2,12 +2,10 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import h5py
 import numpy as np
-import psutil
 import pytest
 
 import eesgen
@@ -19,6 +17,16 @@ from eesgen.solver.solve import solve
 
 PHYSICS = {"period": "4.5mm", "substrate": "RO4003C:0.203mm", "freq": "1-50GHz"}
 OPTIONS = "--period 4.5mm --substrate RO4003C:0.203mm --freq 1-50GHz"
+KILLED_MIDWAY = f"""
+import eesgen, psutil
+from eesgen.simulation import plan
+plan._PIECE_SECONDS = 0
+def progress(done, total, status):
+    if done:
+        print(len(psutil.Process().children()), flush=True)
+        psutil.Process().kill()
+eesgen.simulate("cells.h5", **{PHYSICS}, workers=2, output="out.h5", progress=progress)
+"""
 
 
 def random_batch(count):
@@ -249,27 +257,22 @@ def test_unfinished_work_is_not_overwritten(refused, interrupted):
     assert "--resume" in refused(f"simulate cells.h5 {OPTIONS} -o out.h5")
 
 
-def test_a_killed_run_on_two_workers_resumes_to_the_same_result():
-    cells = random_batch(700).save("cells.h5")
-    command = f"simulate cells.h5 {OPTIONS} --workers 2 -o out.h5".split()
-    process = subprocess.Popen(
-        [sys.executable, "-m", "eesgen", *command],
+def test_a_killed_run_on_two_workers_resumes_to_the_same_result(small_pieces):
+    cells = random_batch(40).save("cells.h5")
+    # The pipes close, and so the call returns, only once the workers have gone too.
+    killed = subprocess.run(
+        [sys.executable, "-c", KILLED_MIDWAY],
         env={**os.environ, "PYTHONPATH": str(Path(eesgen.__file__).parents[1])},
+        capture_output=True,
+        timeout=300,
     )
-    while process.poll() is None and not (
-        [file for file in Path("out.h5.partial").glob("*.npz") if file.stat().st_size]
-    ):
-        time.sleep(0.01)
-    workers = psutil.Process(process.pid).children()
-    process.kill()
-    assert process.wait() == -signal.SIGKILL and not Path("out.h5").exists()
+    assert killed.returncode == -signal.SIGKILL and not Path("out.h5").exists()
+    assert int(killed.stdout) >= 2
     seen = []
     resumed = eesgen.simulate(
         cells, resume=True, output="out.h5", workers=1, progress=lambda n, *_: seen.append(n)
     )
     assert 0 < seen[0] < len(cells)
-    _, left = psutil.wait_procs(workers, timeout=2)
-    assert workers and all(worker.status() == psutil.STATUS_ZOMBIE for worker in left)
     expected = solve(cells[::9].geometry, REFERENCE_STACK, 4.5e-3, resumed.frequency_hz).s
     np.testing.assert_array_equal(resumed[::9].s, expected)
 

@@ -1,126 +1,183 @@
-"""A command that is stopped midway damages nothing, and leaves nothing that passes for whole."""
+"""A command that is stopped midway damages nothing, and leaves nothing that passes for whole.
 
-import random
+Every stop comes at a counted step of the work, and never by the clock.
+"""
+
+import json
+import os
+import shutil
 import signal
-import subprocess
-import sys
-import time
+from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import eesgen
-
-LONG_COMMANDS = {
-    "sample": "--size 19 -n 50000000",
-    "design": "--size 19 --stop 5-45GHz:60dB --period 3mm --budget 100000",
-    "design by a job": "long.toml",
-    "export of a panel": "cells.h5 --format dxf --layout map.csv",
-}
-# Says when the imports are over, after which a signal is the command's to handle.
-PROGRAM = """
-import sys
-from eesgen.cli.main import main
-__import__("eesgen.api." + sys.argv[1])
-print(flush=True)
-sys.exit(main())
-"""
-
-
-@pytest.mark.parametrize("command", LONG_COMMANDS)
-@pytest.mark.parametrize(
-    "stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda s: s.name
+from tests.cli.commands import (
+    AT_ONCE,
+    EXPORTS,
+    RESUMABLE,
+    SMALL_ROUNDS,
+    SPEC,
+    contents,
+    in_child,
+    restore,
+    results,
+    save_inputs,
+    save_precious,
 )
-def test_stopped_command_changes_nothing(command, stop):
-    program = command.split()[0]
-    precious = Path("mine.h5/panel.dxf" if program == "export" else "mine.h5")
-    precious.parent.mkdir(exist_ok=True)
-    precious.write_text("precious")
-    job = 'size = 19\nstop = "5-45GHz:60dB"\nperiod = "3mm"\nbudget = 100000'
-    Path("long.toml").write_text(job)
-    np.savetxt("map.csv", np.indices((100, 100)).prod(axis=0) % 3, "%d", ",")
-    eesgen.sample(model="uniform", n=3, seed=0, period="4.5mm", output="cells.h5")
-    before = set(Path().rglob("*"))
-    words = [program, *LONG_COMMANDS[command].split(), "-o", "mine.h5", "--force"]
-    with subprocess.Popen(
-        [sys.executable, "-c", PROGRAM, *words],
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as process:
-        process.stdout.readline()
-        time.sleep(random.Random(f"{command}{stop}").uniform(0.5, 1.5))
-        process.send_signal(stop)
-        try:
-            _, errors = process.communicate(timeout=60)
-        finally:
-            process.kill()
-    work_to_resume = {Path("mine.h5.partial")} if program == "design" else set()
-    visible = {*Path().glob("[!.]*"), *Path().glob("mine.h5/[!.]*")} - work_to_resume
-    assert (visible, precious.read_text()) == (before, "precious")
-    if stop == signal.SIGKILL:
-        assert process.returncode == -stop
-    else:
-        assert (process.returncode, set(Path().rglob("*"))) == (130, before)
-        assert errors == "eesgen: Interrupted. No existing file was changed.\n"
 
-
-SPEC = "--stop 28GHz:10dB --period 4.5mm --substrate FR4:0.2mm --process ideal --max-theta 0"
-SPEC += " --workers 1"
-RESUMABLE_COMMANDS = {
-    "simulate": "cells.h5 --period 4mm --freq 1-50GHz --workers 1",
-    "design": f"{SPEC} --size 7 -n 1 --budget 200 --seed 1",
-    "check": f"cells.h5 --select 0-19 {SPEC.replace('28GHz:10', '28GHz:0.01')}",
-    "check by a job": "job.toml",
-    "train": "--size 5 --steps 300 --set batch=16 --seed 1",
+SIGNALLED = {
+    "sample": "sample --size 19 -n 50000000 -o out.h5",
+    "design": RESUMABLE["design"],
+    "design a stack by a job": RESUMABLE["design a stretched stack with a range"],
+    "check on two workers": f"check cells.h5 {SPEC.replace('workers 1', 'workers 2')} -o out.h5",
+    "export a panel": EXPORTS["dxf panel"],
 }
-JOB = """
-designs = "cells.h5"
-select = "0-19"
-stop = "28GHz:0.01dB"
-period = "4.5mm"
-substrate = "FR4:0.2mm"
-process = "ideal"
-max-theta = 0
-workers = 1
+# In a folder for each signal, which comes as soon as some of the work is done.
+SIGNALLING = """
+from contextlib import nullcontext
+from eesgen.cli import command
+from eesgen.simulation import journal
+signal.signal(signal.SIGINT, signal.default_int_handler)
+def progress(done, total, status):
+    if done:
+        os.kill(os.getpid(), stop)
+command.progress_bar = lambda title: nullcontext(progress)
+# A panel reports no progress, so it is stopped once it is drawn.
+patch("eesgen.files._merge", lambda *_: progress(1, 1, "")).start()
+home = os.getcwd()
+for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGKILL):
+    os.chdir(os.path.join(home, stop.name))
+    journal.SAVE_SECONDS = 0 if stop == signal.SIGKILL else float("inf")
+    print(main(given), flush=True)
+    print(stop.name, file=sys.stderr, flush=True)
 """
-# Each attempt is forked after a whole run, so that it is killed at work and not while importing.
-KILLING = """
-import gc, os, random, signal, sys, time
-from eesgen.cli.main import main
-from eesgen.simulation import journal, plan
-journal.SAVE_SECONDS = plan._PIECE_SECONDS = 0
-if sys.argv[1] == "train":
-    from eesgen.training import loop
-    loop.CHECKPOINT_SECONDS = 0
-assert main([*sys.argv[1:], "-o", "whole"]) == 0
-# A child that collected a dead ONNX session would wait for ever on threads that it doesn't have.
-gc.collect()
-moments, longest_s, kills = random.Random(0), 0.02, 0
-while not os.path.exists("resumed"):
-    resume = ["--resume"] * os.path.exists("resumed.partial/settings.json")
-    if not (child := os.fork()):
-        os._exit(main([*sys.argv[1:], "-o", "resumed", *resume]))
-    time.sleep(moments.uniform(0, longest_s := 1.4 * longest_s))
-    os.kill(child, signal.SIGKILL)
-    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    assert status in (0, -signal.SIGKILL)
-    kills += status < 0
-assert kills > 2
-"""
+LONGER = {
+    "simulate": "simulate cells.h5 --freq 1-50GHz --workers 1 -o out.h5",
+    "design": RESUMABLE["design"].replace("--budget 16", "--budget 40"),
+    "check": f"check cells.h5 {SPEC} -o out.h5",
+    "train": "train --size 5 --steps 100 --set batch=16 --seed 1 -o out",
+    "compare": "compare --size 5 --steps 40 --set batch=16 --method gan --seeds 2 --seed 1 -o out",
+}
 
 
-@pytest.mark.parametrize("command", RESUMABLE_COMMANDS)
-def test_kills_at_random_moments_end_in_the_uninterrupted_result(command):
-    eesgen.sample(n=100, seed=0, output="cells.h5")
-    Path("job.toml").write_text(JOB)
-    words = [command.split()[0], *RESUMABLE_COMMANDS[command].split()]
-    subprocess.run([sys.executable, "-c", KILLING, *words], check=True, timeout=300)
+class Killed(BaseException):
+    pass
+
+
+@pytest.fixture(autouse=True)
+def inputs(empty_folder, monkeypatch):
+    save_inputs()
+    eesgen.sample(n=8, seed=0, period="4.5mm", output="cells.h5")
+    for name, value in SMALL_ROUNDS.items():
+        monkeypatch.setattr(name, value)
+
+
+def visible(files):
+    return {path: data for path, data in results(files).items() if "/." not in f"/{path}"}
+
+
+@contextmanager
+def at_each_step(call):
+    """Before each step by which a file reaches the disk, or takes its name."""
+
+    def watched(step):
+        return lambda *arguments, **options: (call(), step(*arguments, **options))[1]
+
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("fsync", "link", "rename", "replace"):
+            patch.setattr(os, name, watched(getattr(os, name)))
+        yield
+
+
+def is_killed_at(step, run, words):
+    """If the run gets that far, the folder is left as it then stood, with nothing cleaned up."""
+    steps, left = count(1), {}
+
+    def kill():
+        if next(steps) == step:
+            left.update(contents())
+            raise Killed
+
+    with suppress(Killed), at_each_step(kill):
+        finished = run(words)
+        assert finished.status == 0, finished.err
+        return False
+    for path in list(Path().iterdir()):
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+    restore(left)
+    return True
+
+
+def outcome(command, output):
     if command == "train":
-        whole, resumed = (Path(name, "generator.onnx") for name in ("whole", "resumed"))
-        assert resumed.read_bytes() == whole.read_bytes()
-    else:
-        whole, resumed = eesgen.load("whole"), eesgen.load("resumed")
-        assert all(np.array_equal(resumed.column(n), whole.column(n), True) for n in whole.columns)
+        return Path(output, "generator.onnx").read_bytes()
+    if command == "compare":
+        report = json.loads(Path(output, "results.json").read_text())
+        return [run["history"] for run in report["runs"]]
+    batch = eesgen.load(output)
+    return batch.names, {name: batch.column(name) for name in batch.columns}
+
+
+@pytest.mark.parametrize("command", SIGNALLED)
+def test_a_signal_changes_nothing(command, run, monkeypatch):
+    save_precious()
+    before, words = contents(), [*SIGNALLED[command].split(), "--force"]
+    for name in ("SIGINT", "SIGTERM", "SIGKILL"):
+        restore(before, name)
+    finished = in_child(SIGNALLING, words)
+    assert (finished.returncode, finished.stdout.split()) == (-signal.SIGKILL, ["130", "130"])
+    farewell = "eesgen: Interrupted. No existing file was changed.\n"
+    assert finished.stderr.startswith(f"{farewell}SIGINT\n{farewell}SIGTERM\n")
+    assert contents("SIGINT") == contents("SIGTERM") == visible(contents("SIGKILL")) == before
+    assert not [*Path().glob("SIG[IT]*/*.partial"), *Path().glob("SIG[IT]*/**/.*")]
+    if words[0] != "design":
+        return
+
+    def first_round(runner, tasks):
+        assert not list(tasks), "The killed process had finished these."
+        raise KeyboardInterrupt
+
+    monkeypatch.chdir("SIGKILL")
+    monkeypatch.setattr("eesgen.simulation.journal.run_keyed", first_round)
+    assert run("design --resume --force -o out.h5").status == 130
+
+
+@pytest.mark.parametrize("command", [*AT_ONCE, "gds", "fab panel"])
+def test_at_every_step_each_file_is_the_old_one_or_the_whole_new_one(command, run):
+    save_precious()
+    states = [visible(contents())]
+    with at_each_step(lambda: states.append(visible(contents()))):
+        assert run(f"{(AT_ONCE | EXPORTS)[command]} --force").status == 0
+    old, new = states[0], contents()
+    assert old == states[1] != new
+    for state in states:
+        assert state.keys() >= old.keys()
+        assert all(data in (old.get(path), new[path]) for path, data in state.items())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("command", RESUMABLE)
+@pytest.mark.usefixtures("blank_report")
+def test_kills_at_step_after_step_end_in_the_uninterrupted_result(command, run, monkeypatch):
+    *words, output = (RESUMABLE | LONGER)[command].split()
+    monkeypatch.setattr("eesgen.simulation.journal.SAVE_SECONDS", 0)
+    monkeypatch.setattr("eesgen.simulation.plan._PIECE_SECONDS", 0)
+    if command in ("train", "compare"):
+        monkeypatch.setattr("eesgen.training.loop.CHECKPOINT_SECONDS", 0)
+    steps = count()
+    with at_each_step(steps.__next__):
+        assert run("", *words, "whole").status == 0
+
+    # Each attempt gets a step further than the one before.
+    kills = 0
+    while not Path(output).exists():
+        resume = "--resume" * Path(f"{output}.partial/settings.json").exists()
+        kills += is_killed_at(kills + 1, run, " ".join([*words, output, resume]))
+    assert kills > 2
+    # Without the earlier attempts' work, there would be a kill for nearly every step.
+    assert command not in LONGER or kills < next(steps) / 2
+    np.testing.assert_equal(outcome(command, output), outcome(command, "whole"))

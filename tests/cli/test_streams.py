@@ -2,10 +2,8 @@
 
 import os
 import shlex
-import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +17,19 @@ PROGRAM = [sys.executable, "-m", "eesgen"]
 SAMPLE = "sample --model uniform -n 3 -o out.h5"
 SIMULATE = "simulate cells.h5 --period 4mm --freq 1-50GHz"
 HINT = "Finished work is kept. Carry on with: "
+# `python -m eesgen`, with Ctrl-C after the first finished design.
+INTERRUPTED = """
+import contextlib, runpy, signal
+from eesgen.cli import command
+from eesgen.simulation import plan
+plan._PIECE_SECONDS = 0
+signal.signal(signal.SIGINT, signal.default_int_handler)
+def progress(done, total, status):
+    if done:
+        signal.raise_signal(signal.SIGINT)
+command.progress_bar = lambda title: contextlib.nullcontext(progress)
+runpy.run_module("eesgen", run_name="__main__", alter_sys=True)
+"""
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses /dev/full and a POSIX shell")
 
@@ -66,7 +77,7 @@ def test_the_status_is_right_whatever_the_streams(streams):
 
 @pytest.mark.slow
 def test_workers_start_without_streams():
-    eesgen.sample(n=60, seed=0, output="cells.h5")
+    eesgen.sample(n=6, seed=0, output="cells.h5")
     assert in_shell(f"{SIMULATE} --workers 2 -o out.h5 <&- >&- 2>&-").returncode == 0
     assert np.isfinite(eesgen.load("out.h5").s).all()
 
@@ -91,28 +102,22 @@ def test_every_help_prints_on_a_narrow_stream(command, run, monkeypatch):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("more", "output"),
-    [("", "cells-simulated.h5"), ("--force -o 'my curves.h5' --select 1-149", "my curves.h5")],
+    [("", "cells-simulated.h5"), ("--force -o 'my curves.h5' --select 1-8", "my curves.h5")],
 )
 def test_the_hint_after_ctrl_c_works_as_printed(more, output):
-    eesgen.sample(n=150, seed=0, output="cells.h5")
+    eesgen.sample(n=9, seed=0, output="cells.h5")
     Path("my curves.h5").write_text("old")
-    with subprocess.Popen(
-        [*PROGRAM, *shlex.split(f"{SIMULATE} --workers 1 {more}")],
-        stderr=subprocess.PIPE,
-        text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as process:
-        while not list(Path(f"{output}.partial").glob("[!.]*.npz")):
-            assert process.poll() is None
-            time.sleep(0.005)
-        process.send_signal(signal.SIGINT)
-        hint, farewell = process.communicate(timeout=60)[1].splitlines()
-    assert (process.returncode, Path("my curves.h5").read_text()) == (130, "old")
+    words = shlex.split(f"{SIMULATE} --workers 1 {more}")
+    finished = subprocess.run(
+        [sys.executable, "-c", INTERRUPTED, *words], capture_output=True, text=True
+    )
+    hint, farewell = finished.stderr.splitlines()
+    assert (finished.returncode, Path("my curves.h5").read_text()) == (130, "old")
     assert hint.startswith(HINT)
     assert "Interrupted" in farewell
     assert "--workers 1" in hint
     subprocess.run(hint.removeprefix(HINT), shell=True, check=True)
-    assert len(eesgen.load(output).s) == (149 if more else 150)
+    assert len(eesgen.load(output).s) == (8 if more else 9)
     assert not Path(f"{output}.partial").exists()
 
 
@@ -141,7 +146,7 @@ def test_a_command_that_cannot_resume_offers_nothing(run, monkeypatch):
         raise KeyboardInterrupt
 
     Path("out.h5.partial").mkdir()
-    monkeypatch.setattr("eesgen.api.sample.Order", interrupt)
+    monkeypatch.setattr("eesgen.api.sample.SampleRun", interrupt)
     assert run(SAMPLE).err == "eesgen: Interrupted. No existing file was changed.\n"
 
 

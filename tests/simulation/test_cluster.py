@@ -7,7 +7,6 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from threading import Timer
 from types import SimpleNamespace
 
 import ezdxf
@@ -16,6 +15,7 @@ import pytest
 
 import eesgen
 from eesgen.batches.batch import Batch
+from eesgen.simulation.workers import run_keyed
 
 distributed = pytest.importorskip("distributed")
 
@@ -114,15 +114,19 @@ def test_design_on_a_cluster_survives_a_killed_worker(cluster):
 
 
 @pytest.mark.slow
-def test_a_stack_is_designed_on_a_cluster_as_it_is_here_though_a_worker_is_killed(cluster):
+def test_a_stack_is_designed_on_a_cluster_as_it_is_here_though_a_worker_is_killed(
+    cluster, monkeypatch
+):
     request = {"passbands": "9-11GHz:1dB", "stopbands": "20GHz:15dB", "seed": 1, "max_theta": 0}
     request |= {"layers": ["sheet", "RT5880:1-3mm", "sheet"], "stretch": True, "size": 3}
 
-    def kill(done, total, status):
-        # By then the first round is under way.
-        Timer(3, cluster.workers[0].kill).start()
+    def killing_amid_a_round(runner, tasks):
+        for result in run_keyed(runner, tasks):
+            cluster.workers[0].kill()
+            yield result
 
-    remote = eesgen.design(**request, process="ideal", scheduler=cluster.address, progress=kill)
+    monkeypatch.setattr("eesgen.simulation.journal.run_keyed", killing_amid_a_round)
+    remote = eesgen.design(**request, process="ideal", scheduler=cluster.address)
     assert cluster.workers[0].wait(timeout=10) < 0
     local = eesgen.design(**request, process="ideal", workers=1)
     assert remote.names == local.names

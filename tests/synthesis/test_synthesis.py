@@ -45,7 +45,7 @@ def decibels(waves):
     return 20 * np.log10(abs(waves))
 
 
-def test_an_absorber_gets_its_spacer_and_its_resistance(run):
+def test_an_absorber_gets_its_spacer_and_its_resistance(run, request):
     batch = eesgen.design(**ABSORBER, **IDEAL, **QUICK, output="a.h5")
     assert 2e-3 <= batch.column("thickness_m").item() <= 5e-3
     assert 20 <= batch.column("sheet_resistance_ohm").item() <= 300
@@ -54,6 +54,7 @@ def test_an_absorber_gets_its_spacer_and_its_resistance(run):
     assert -12 - worst_db == pytest.approx(batch.column("margin_db")[0], abs=0.2)
     assert worst_db < -12
 
+    request.getfixturevalue("blank_report")
     assert run("design a-job.toml -o again.h5 --workers 1").status == 0
     assert eesgen.load("again.h5").names == batch.names
     assert run("check a.h5 --workers 1").status == 0
@@ -115,6 +116,7 @@ def test_free_standing_sheets_have_no_loose_metal():
     assert [measures.loose_islands(sheet) for sheet in batch.designs[0]] == [0, 0]
 
 
+@pytest.mark.usefixtures("blank_report")
 def test_an_interrupted_run_resumes_to_the_same_design(monkeypatch):
     options = {**ABSORBER, **IDEAL, **QUICK}
     whole, correct, explore = eesgen.design(**options), rounds.correct, rounds.explore
