@@ -79,8 +79,10 @@ def parse_band(text: str, name: str = "band") -> tuple[float, float]:
     return low_hz, high_hz
 
 
-def format_length(length_m: float) -> str:
-    """Text for people, to six digits, which ``parse_length`` reads back."""
+def format_length(length_m: float, digits: int = 6) -> str:
+    """Text for people, to at most six digits, which ``parse_length`` reads back."""
+    if digits < 6:
+        length_m = float(f"{length_m:.{digits}g}")
     return f"{length_m * 1e3:g}mm" if length_m >= 1e-4 else f"{length_m * 1e6:g}um"
 
 

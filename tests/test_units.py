@@ -150,3 +150,8 @@ def test_a_comma_between_angles_lists_them_unless_it_may_be_a_decimal_sign():
     ]
     with pytest.raises(BadInput, match=r"Write 22\.5"):
         angles("22,5", "theta")
+
+
+def test_a_length_is_rounded_before_its_unit_is_chosen():
+    lengths = [format_length(length_m, digits=2) for length_m in (0.1234, 4.56e-3, 99.9e-6)]
+    assert lengths == ["120mm", "4.6mm", "0.1mm"]

@@ -116,7 +116,7 @@ class OpenStructure(Structure):
 
     period: Any = _or_open("period", "Or a range, like 8-14mm. [default: the search's choice]")
     layers: Any = _or_open("layers", "Ranges, like foam:3-8mm and sheet:20-300ohm, are searched.")
-    substrate: Any = _or_open("substrate", "So is a stock, like FR4:0.8/1.6mm.")
+    substrate: Any = _or_open("substrate", "A range, or a stock like FR4:0.8/1.6mm, is searched.")
     superstrate: Any = _or_open("superstrate", "")
     sheet_resistance: Any = _or_open("sheet_resistance", "Or a range.")
 

@@ -251,7 +251,7 @@ class SpecOptions(Options):
     passbands: tuple[Requirement, ...] = _band_option("pass", "Transmission loses at most this.")
     reflect: tuple[Requirement, ...] = _band_option("reflect", "Reflection loses at most this.")
     absorb: tuple[Requirement, ...] = _band_option(
-        "absorb", "Both together are at least this far down."
+        "absorb", "Reflected plus transmitted power is at least this far down."
     )
     match: tuple[Requirement, ...] = _band_option("match", "Reflection is at least this far down.")
     phase: tuple[Requirement, ...] = _band_option(
