@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -94,17 +95,25 @@ class Sampler:
         if self.solved_checks:
             round_size, full_round, stretch = _SOLVED_ROUND, _SOLVED_ROUND, _SOLVED_STRETCH
         stretch_drawn = stretch_found = 0
-        while wanted:
-            found = self._screen(self.propose(random, round_size), wanted)
-            yield found
-            wanted -= len(found.codes)
-            stretch_drawn += round_size
-            stretch_found += len(found.codes)
-            round_size = min(2 * round_size, full_round)
-            if stretch_drawn >= stretch:
-                if stretch_found < _DRY_SHARE * stretch_drawn:
-                    break
-                stretch_drawn = stretch_found = 0
+        # A round that went unused would change the order of the list.
+        draws_ahead = not self.space.can_be_listed and not self.solved_checks
+        ahead: Future[Proposals] | None = None
+        with ThreadPoolExecutor(1) as pool:
+            while wanted:
+                proposals = ahead.result() if ahead else self.propose(random, round_size)
+                stretch_drawn += round_size
+                is_due = draws_ahead and wanted > round_size
+                round_size = min(2 * round_size, full_round)
+                # The next round is drawn while this one is screened and written.
+                ahead = pool.submit(self.propose, random, round_size) if is_due else None
+                found = self._screen(proposals, wanted)
+                yield found
+                wanted -= len(found.codes)
+                stretch_found += len(found.codes)
+                if stretch_drawn >= stretch:
+                    if stretch_found < _DRY_SHARE * stretch_drawn:
+                        break
+                    stretch_drawn = stretch_found = 0
         if wanted and self.eligible is not None:
             taken = self.known.holds(self.eligible) | self._delivered.holds(self.eligible)
             yield Found(random.permutation(self.eligible[~taken])[:wanted], None, from_list=True)
