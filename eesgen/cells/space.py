@@ -132,6 +132,11 @@ class CellSpace:
         return self.bit_of_pixel[..., : (self.shape[0] + 1) // 2, : (self.shape[1] + 1) // 2]
 
     @cached_property
+    def place_in_quadrant(self) -> NDArray[np.intp]:
+        """(bit,): the first of its pixels in the flattened quadrant."""
+        return np.unique(self.bit_of_quadrant, return_index=True)[1]
+
+    @cached_property
     def bit_count(self) -> int:
         return int(self.bit_of_pixel.max()) + 1
 

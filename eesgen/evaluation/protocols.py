@@ -10,6 +10,7 @@ from eesgen.cells.space import CellSpace, Codes
 from eesgen.evaluation.cell_quality import CellProtocol, Truth
 from eesgen.generator.metadata import Metadata
 from eesgen.generator.model import Draws, Generator, draw_cells
+from eesgen.options import Workers
 from eesgen.records.categories import CATEGORY_NAMES
 from eesgen.sampling.reference import categories_of, is_tabled
 
@@ -46,8 +47,10 @@ def rule_classes(space: CellSpace) -> tuple[str, ...]:
     return CLASS_NAMES[:2] if space.symmetry == "square" else CLASS_NAMES
 
 
-def cell_protocol(metadata: Metadata) -> CellProtocol | SolvedProtocol:
-    """Classes that eesgen can't tell are measured without accuracy."""
+def cell_protocol(
+    metadata: Metadata, where: Workers | None = None
+) -> CellProtocol | SolvedProtocol:
+    """Classes that eesgen can't tell are measured without accuracy. `where` solves cells."""
     space, names = metadata.space, metadata.classes
     if metadata.scheme == "rule":
         names = names or rule_classes(space)
@@ -57,7 +60,7 @@ def cell_protocol(metadata: Metadata) -> CellProtocol | SolvedProtocol:
         return CellProtocol(metadata, names, None)
 
     def truth(codes: Codes) -> NDArray[np.uint8]:
-        return places_among(names, CATEGORY_NAMES)[categories_of(codes, space)]
+        return places_among(names, CATEGORY_NAMES)[categories_of(codes, space, where)]
 
     return (
         CellProtocol(metadata, names, truth)

@@ -202,7 +202,7 @@ def logits_to_codes(logits: Floats, metadata: Metadata) -> tuple[Codes, NDArray[
         raise BadInput(f"The generator is damaged: its output doesn't fit {space.grid} cells.")
     if is_bits:
         return space.key(metal), np.ones(len(metal), np.bool_)
-    bits = metal[:, np.unique(quadrant, return_index=True)[1]]
+    bits = metal[:, space.place_in_quadrant]
     return space.key(bits), (bits[:, quadrant.ravel()] == metal).all(1)
 
 

@@ -10,7 +10,7 @@ from eesgen.cells.space import CellSpace, Codes
 from eesgen.files import DATA, atomic_file
 from eesgen.options import Workers
 from eesgen.records.categories import categorise
-from eesgen.records.curve_table import REFERENCE_HZ, CurveTable
+from eesgen.records.curve_table import REFERENCE_HZ, CurveTable, join_curves
 from eesgen.records.stack import REFERENCE_PERIOD_M, REFERENCE_STACK
 
 TABLE_SIZES = (9, 19)
@@ -54,24 +54,29 @@ def is_tabled(space: CellSpace) -> bool:
     return space == CellSpace.octant(9)
 
 
-def categories_of(codes: Codes, space: CellSpace) -> NDArray[np.uint8]:
-    """(design,): from the 9×9 table, or else from the solver on all cores."""
+def curves_of(codes: Codes, space: CellSpace, where: Workers) -> CurveTable:
+    """From the 9×9 table, or else from the solver."""
     if is_tabled(space):
-        return _tabled_categories()[codes]
+        return shipped_curves(space.size)[codes]
     from eesgen.simulation.workers import open_workers, run_keyed
 
-    categories = np.empty(len(codes), np.uint8)
     step = max(_PIXELS_FOR_A_TASK // space.size**2, 1)
     starts = range(0, len(codes), step)
-    tasks = ((start, partial(_categorise, codes[start : start + step], space)) for start in starts)
-    with open_workers(Workers(), most=len(starts) // 2) as run:
-        for start, found in run_keyed(run, tasks):
-            categories[start : start + step] = found
-    return categories
+    tasks = ((start, partial(solve_curves, codes[start : start + step], space)) for start in starts)
+    with open_workers(where, most=len(starts) // 2) as run:
+        solved = dict(run_keyed(run, tasks))
+    return join_curves([solved[start] for start in starts])
 
 
-def _categorise(codes: Codes, space: CellSpace) -> NDArray[np.uint8]:
-    return categorise(solve_curves(codes, space))
+def categories_of(
+    codes: Codes, space: CellSpace, where: Workers | None = None
+) -> NDArray[np.uint8]:
+    """(design,). Those that need solving go to all cores, unless `where` says otherwise."""
+    if is_tabled(space):
+        return _tabled_categories()[codes]
+    if not len(codes):
+        return np.empty(0, np.uint8)
+    return categorise(curves_of(codes, space, where or Workers()))
 
 
 @cache

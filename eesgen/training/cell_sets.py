@@ -219,7 +219,7 @@ def _classed_set(
 
     def task(recipe: Recipe) -> Task:
         described = with_output(metadata, recipe)
-        protocol = cell_protocol(described)
+        protocol = cell_protocol(described, cells.where)
         found = cell_task(codes, classes, described, recipe, protocol.measure)
         if not described.private:
             return replace(found, perfect=protocol.perfect)

@@ -26,8 +26,7 @@ _OWN_GAIN, _SCORE_GAIN = 0.3, 2.5
 
 def lines_and_lanes(space: CellSpace) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """(bit,) each."""
-    first_pixels = np.unique(space.bit_of_quadrant, return_index=True)[1]
-    rows, columns = np.divmod(first_pixels, len(space.bit_of_quadrant))
+    rows, columns = np.divmod(space.place_in_quadrant, space.bit_of_quadrant.shape[1])
     return (columns, rows) if space.symmetry == "square" else (rows, columns)
 
 

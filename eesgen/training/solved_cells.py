@@ -1,8 +1,6 @@
 """What the solver says of training cells: their curves, or their responses as Γ."""
 
-import math
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 
@@ -10,13 +8,12 @@ from eesgen.batches.batch import Batch
 from eesgen.cells.space import CellSpace, Codes
 from eesgen.errors import BadInput, check_range
 from eesgen.options import Workers
-from eesgen.records.curve_table import REFERENCE_HZ, CurveTable, join_curves
+from eesgen.records.curve_table import REFERENCE_HZ, CurveTable
 from eesgen.sampling import reference
-from eesgen.simulation.workers import open_workers, run_keyed
 from eesgen.surrogate.circuit import EquivalentCircuit, Gammas, gammas_of, resample
 from eesgen.surrogate.targets import TARGET_HZ
 
-MAX_SOLVED, _CELLS_FOR_A_TASK = 2**15, 32
+MAX_SOLVED = 2**15
 MIN_SIMULATED, MAX_SIMULATED = 16, 500_000
 
 
@@ -25,21 +22,10 @@ def reference_curves(batches: Sequence[Batch], space: CellSpace, where: Workers)
     if batches:
         codes = np.unique(np.concatenate([batch.codes for batch in batches]))
         check_range("With --classes 8, the number of cells to solve", len(codes), 1, MAX_SOLVED)
-        return curves_of(codes, space, where)
+        return reference.curves_of(codes, space, where)
     if space.count <= MAX_SOLVED:
-        return curves_of(space.all(), space, where)
+        return reference.curves_of(space.all(), space, where)
     return _shipped_table(space, "cells")
-
-
-def curves_of(codes: Codes, space: CellSpace, where: Workers) -> CurveTable:
-    """On the reference stack."""
-    if reference.is_tabled(space):
-        return reference.shipped_curves(space.size)[codes]
-    parts = np.array_split(codes, math.ceil(len(codes) / _CELLS_FOR_A_TASK))
-    tasks = [(n, partial(reference.solve_curves, part, space)) for n, part in enumerate(parts)]
-    with open_workers(where, most=len(parts) // 2) as run:
-        solved = dict(run_keyed(run, tasks))
-    return join_curves([solved[number] for number in range(len(parts))])
 
 
 def simulated_gammas(batches: Sequence[Batch], space: CellSpace) -> tuple[Codes, Gammas]:

@@ -10,11 +10,11 @@ from eesgen.generator.model import Draws, draw_cells
 from eesgen.options import Workers
 from eesgen.records.categories import CATEGORY_NAMES, categorise
 from eesgen.records.curve_table import CurveTable
+from eesgen.sampling.reference import curves_of
 from eesgen.training.architectures import perceptron
 from eesgen.training.cell_task import stored_cells
 from eesgen.training.device import Randomness
 from eesgen.training.recipe import Recipe
-from eesgen.training.solved_cells import curves_of
 from eesgen.training.task import Penalty, Round, Scores, Task
 
 _WIDTHS = (256, 256, 256)

@@ -36,8 +36,7 @@ class TableGuide(Penalty):
         super().__init__(task, recipe, random)
         assert task.conditions is not None
         space, bits = task.metadata.space, task.metadata.space.bit_count
-        in_quadrant = np.unique(space.bit_of_quadrant, return_index=True)[1]
-        places = np.arange(bits) if task.metadata.output == "octant" else in_quadrant
+        places = np.arange(bits) if task.metadata.output == "octant" else space.place_in_quadrant
         codes = space.all()
         changes = codes[np.bitwise_count(codes) <= _MOST_FLIPS]
         self.register_buffer("logit_of_bit", torch.tensor(places))

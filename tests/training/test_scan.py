@@ -41,6 +41,11 @@ def test_a_setting_of_a_gan_asks_for_one(options, settings, expected):
     assert (recipe.arch, recipe.method) == expected
 
 
+def test_lines_and_lanes_of_a_rectangle_are_its_rows_and_columns():
+    lines, lanes = lines_and_lanes(CellSpace((4, 6), "mirrors"))
+    assert (lines.tolist(), lanes.tolist()) == ([0, 0, 0, 1, 1, 1], [0, 1, 2, 0, 1, 2])
+
+
 def test_scores_of_a_given_cell_are_those_that_draw_it():
     data = training_set(DataOptions(size=7))
     network = ScanNet(data.task(recipe := data.recipe({})), recipe)

@@ -3,9 +3,11 @@ import pytest
 import torch
 
 import eesgen
+from eesgen.evaluation import protocols
 from eesgen.experiments.catalogue import training_set
 from eesgen.records.categories import CATEGORY_NAMES
 from eesgen.sampling.reference import categories_of
+from eesgen.simulation import workers
 from eesgen.training import loop
 from eesgen.training.request import DataOptions
 from eesgen.training.trainer import Trainer
@@ -35,9 +37,18 @@ def test_a_resumed_run_keeps_what_it_solved(monkeypatch):
         if done >= 30:
             raise KeyboardInterrupt
 
+    def opened(where, most):
+        asked.add(where.workers)
+        return open_workers(where, most=most)
+
+    asked, open_workers = set(), workers.open_workers
+    monkeypatch.setattr(workers, "open_workers", opened)
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(protocols, "FINAL_DRAWS", protocols.LIVE_DRAWS)
     request = {"size": 5, "classes": 8, "steps": 40, "settings": ROUNDS, "seed": 0, "workers": 1}
     with pytest.raises(KeyboardInterrupt):
         eesgen.train(**request, output="run", progress=stop)
     resumed = eesgen.train(output="run", resume=True, workers=1)
     assert resumed.history == eesgen.train(**request).history
+    # The measurements keep to `workers` too.
+    assert asked == {1}
