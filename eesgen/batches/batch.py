@@ -165,7 +165,7 @@ class Batch(Part):
 
     @property
     def is_square_pixels(self) -> bool:
-        """One sheet of as many even rows as columns, as generators make and learn."""
+        """One sheet of as many even rows as columns."""
         shape = self.cells.patterns.shape
         return self.cells.grids is None and shape[1:-1] == shape[-1:]
 

@@ -48,7 +48,7 @@ class CellSpace:
     @classmethod
     @cache
     def octant(cls, size: int, corners: str = "open") -> Self:
-        """The 8-fold symmetric cells that generators make."""
+        """The 8-fold symmetric cells whose codes fit in 64 bits."""
         if size not in OCTANT_SIZES:
             raise BadInput(f"A generated cell's size is odd, from 3 to 19, not {size}.")
         return cls((int(size), int(size)), corners=corners)
@@ -96,7 +96,7 @@ class CellSpace:
 
     @property
     def is_octant(self) -> bool:
-        """Whether generators make its cells, and batches store their codes."""
+        """Whether batches store the codes of its cells."""
         return self.symmetry == "square" and self.sheets == 1 and self.size in OCTANT_SIZES
 
     @property
