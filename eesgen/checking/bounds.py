@@ -129,7 +129,7 @@ def _span_m(lowest_hz: float, highest_hz: float) -> float:
 
 
 def _too_thin(asked: Sequence[Requirement], least_m: float, stack: Stack, bound: str) -> str:
-    has, needs = format_length(_thickness_m(stack)), format_length(float(f"{least_m:.3g}"))
+    has, needs = format_length(_thickness_m(stack)), format_length(least_m, digits=3)
     return (
         f"No pattern can meet {' and '.join(map(str, asked))} on {has} over a ground: by {bound} "
         f"that takes at least {needs}, and a real design takes more."

@@ -70,7 +70,7 @@ def _broken_rules(design: Design, setup: Setup, criteria: Criteria, contacts: in
         it = f"Its sheet {number + 1}" if len(design) > 1 else "It"
         if (finest_m := smallest_feature_m((sheet,), setup)) < limits.min_feature_m * (1 - 1e-9):
             faults.append(
-                f"{it} has a line or gap of {format_length(float(f'{finest_m:.3g}'))}, under the "
+                f"{it} has a line or gap of {format_length(finest_m, digits=3)}, under the "
                 f"--min-feature of {format_length(limits.min_feature_m)}."
             )
         if (fill := measures.metal_fill(sheet)) > limits.max_fill + 1e-12:

@@ -76,9 +76,7 @@ def _verdict(status: str, margin_db: float) -> str:
 
 
 def _length(millimetres: float) -> str:
-    return (
-        format_length(float(f"{millimetres:.4g}") / 1e3) if math.isfinite(millimetres) else "none"
-    )
+    return format_length(millimetres / 1e3, digits=4) if math.isfinite(millimetres) else "none"
 
 
 def _folder_name(given: Mapping[str, Any]) -> str:

@@ -42,7 +42,7 @@ def outlook(brief: Brief, best_db: float) -> list[str]:
     if brief.sheets < MAX_SHEETS and len(brief.setup.stack.layers) < MAX_LAYERS:
         is_met, thicknesses_m = _ideal_circuit(_with_another_sheet(brief))
         if is_met:
-            ahead = format_length(float(f"{thicknesses_m[0]:.2g}"))
+            ahead = format_length(thicknesses_m[0], digits=2)
             return [f"{missed}. Another sheet may be needed: with one {ahead} ahead, they do."]
     return [f"{missed}, nor with one sheet more. Ease the spec, or try other layers."]
 
