@@ -121,7 +121,7 @@ def refined(batch: Batch, settlings: dict[int, Settling]) -> tuple[Batch, Stairc
 
 
 def staircases_in_words(found: Staircases) -> list[str]:
-    step, moved = (format_length(float(f"{m:.2g}")) for m in (found.step_m, found.moved_m))
+    step, moved = (format_length(m, digits=2) for m in (found.step_m, found.moved_m))
     if found.unsettled:
         rows = first_few(found.unsettled, 5)
         outcome = f"The result of design {rows} has NOT settled, and finer steps cost too much"

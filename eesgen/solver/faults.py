@@ -75,7 +75,7 @@ def _raster_fault(raster: Raster, sheet: Sheet, setup: Setup) -> str | None:
         )
     features = features_of(raster, setup.lattice_m)
     if features.straight_m < (least_m := MIN_WIDTH * max(setup.lattice_m)) * (1 - 1e-3):
-        found = format_length(float(f"{features.straight_m:.2g}"))
+        found = format_length(features.straight_m, digits=2)
         return (
             f"This drawing has a line or gap of {found}, and the least on this period is "
             f"{format_length(least_m)}. Widen it, or close it."

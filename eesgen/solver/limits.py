@@ -129,7 +129,7 @@ def check_metal(setup: Setup) -> None:
             raise BadInput(
                 f"Metal of {format_length(thickness_m)} is too thick for the model at "
                 f"{format_frequency(setup.sweep_hz.max())}. Keep it under "
-                f"{format_length(float(f'{most_m:.2g}'))}, or lower the band."
+                f"{format_length(most_m, digits=2)}, or lower the band."
             )
 
 
