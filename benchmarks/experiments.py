@@ -95,16 +95,17 @@ FULL = {
 }
 
 
-def narrow(table, other, generator, critic, **budget):
-    """VARGAN and one other method of a table, for a processor with bfloat16."""
-    widths = settings(generator_widths=generator, critic_widths=critic)
-    words = f"{TABLES[table][0]} --preset paper {methods(other, 'vargan')} {widths}"
-    return {f"narrow{table}": f"{words} {settings(bfloat16='true', **budget)}"}
+def narrow(table, compared, widths, **budget):
+    """A table with fewer methods and smaller networks, for a processor with bfloat16."""
+    sizes = settings(generator_widths=widths[0], critic_widths=widths[1], **budget)
+    words = f"{TABLES[table][0]} --preset paper {methods(*compared)} {sizes}"
+    return {f"narrow{table}": f"{words} {settings(bfloat16='true')}"}
 
 
-EIGHTH_FF = ("64,128,256", "256,128,64")
+EIGHTH_FF, HALF_CONV = ("64,128,256", "256,128,64"), ("64,32", "32,64")
 NARROW = {
-    **narrow("4-9-ff", "gan", *EIGHTH_FF),
+    **narrow("4-9-ff", ["gan", "vargan"], EIGHTH_FF),
+    **narrow("5-9-conv", ["vargan"], HALF_CONV, steps=4000, batch=64),
 }
 GROUPS = {"small": SMALL, "narrow": NARROW, "full": FULL}
 EXPERIMENTS = SMALL | NARROW | FULL

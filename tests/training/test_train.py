@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import psutil
 import pytest
 
 import eesgen
@@ -142,15 +143,19 @@ def test_killed_run_resumes_and_a_live_one_is_left_alone(run, refused):
         "from eesgen.training import loop; loop.CHECKPOINT_SECONDS = 0;"
         "from eesgen.cli.main import main; main()"
     )
-    words = f"train {TINY_OPTIONS} --steps 600 -o run".split()
+    words = f"train {TINY_OPTIONS} --steps 200 -o run".split()
     with subprocess.Popen([sys.executable, "-c", program, *words]) as process:
         while not Path("run.partial/checkpoint.pt").exists():
             assert process.poll() is None
             time.sleep(0.01)
-        message = refused("train --resume -o run")
-        process.kill()
+        try:
+            # Stopped, it keeps its lock and can't finish meanwhile.
+            psutil.Process(process.pid).suspend()
+            message = refused("train --resume -o run")
+        finally:
+            process.kill()
     assert "Another run" in message
-    assert "600 steps" in run("train --resume -o run").out
+    assert "200 steps" in run("train --resume -o run").out
 
 
 def test_damaged_checkpoint_is_named(monkeypatch, refused):
