@@ -8,81 +8,38 @@ import argparse
 import json
 import time
 from functools import partial
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
 from design_baselines import calls_to_first_hit, genetic_algorithm, particle_swarm
-from design_cases import RANDOM_CELLS, SIZE, SPECS, SURFACES, arguments_of, goal_of, random_cells
+from design_cases import RANDOM_CELLS, SIZE, SPECS, arguments_of, brief_of, random_hits
 
 import eesgen
-from eesgen.batches.batch import Source
 from eesgen.cli.terminal import print_table
-from eesgen.files import MODELS
-from eesgen.generator.model import load_generator
 from eesgen.options import Workers, silent
 from eesgen.sampling.known import Known
 from eesgen.search.effort import Effort
-from eesgen.search.run import start_search
-from eesgen.search.trial import Candidate, attempt
+from eesgen.search.run import shipped_generator, start_search
 from eesgen.simulation.journal import Journal
 from eesgen.simulation.workers import open_workers
 
 BUDGET = 500
 SEEDS = range(3)
-PROPOSALS = 150
-STARTS = ("uniform", "table", "generator", "both")
-
-
-def random_hits(name, seed, folder):
-    """The rows of the random cells that meet the spec. The shared sweep only rules cells out."""
-    goal = goal_of(name)
-    codes, frequency_hz, s = random_cells(SPECS[name][0], folder)
-    near = [
-        row
-        for row, curve in enumerate(s)
-        if all(
-            each.margin_db(curve[each.covers(frequency_hz)]).min() > -0.05
-            for each in goal.spec.requirements
-        )
-    ]
-    candidates = {
-        row: Candidate(int(codes[row]), goal.setup.period_m, Source.UNIFORM) for row in near
-    }
-    return [row for row in near if attempt(goal, candidates[row]).score >= 0]
+STARTS = ("uniform", "generator")
 
 
 def baseline(optimiser, name, seed, folder):
-    return calls_to_first_hit(optimiser, goal_of(name), seed, BUDGET)
-
-
-def search_from(start, name, seed):
-    """From "both" generator and table, as by default; from either alone; or from "uniform" bits."""
-    generator = None if start == "uniform" else load_generator(MODELS / f"ees{SIZE}-response.onnx")
-    goal = goal_of(name)
-    known = Known(goal.space)
-    if generator:
-        known.codes.add(generator.metadata.training_codes)
-    effort = Effort(5, BUDGET, seed, generator, start != "generator", known, silent)
-    search = start_search(goal, effort)
-    if start == "table":
-        del search.sources[0][0]
-    return search
-
-
-def proposal_hits(start, name, seed, folder):
-    """Among the first proposals that are distinct and outside the training set."""
-    search = search_from(start, name, seed)
-    proposals = list(islice(search.proposals(), PROPOSALS))
-    assert Source.UNIFORM not in {proposal.source for proposal in proposals}
-    return sum(attempt(search.goal, proposal).score >= 0 for proposal in proposals)
+    return calls_to_first_hit(optimiser, brief_of(name).as_goal(), seed, BUDGET)
 
 
 def first_hit(start, name, seed, folder):
     """No cell of a round depends on another's result, so they count one by one."""
-    rounds = search_from(start, name, seed).rounds(
-        Journal(lambda tasks: [t() for t in tasks]), BUDGET
+    goal = brief_of(name).as_goal()
+    generator = None if start == "uniform" else shipped_generator(goal.space)
+    search = start_search(
+        goal, Effort(5, BUDGET, seed, generator, False, Known(goal.space), silent)
     )
+    rounds = search.rounds(Journal(lambda tasks: [task() for task in tasks]), BUDGET)
     trials = (trial for finished in rounds for trial in finished)
     return next((calls for calls, trial in enumerate(trials, 1) if trial.score >= 0), None)
 
@@ -99,13 +56,11 @@ def designs_met(options, name, seed, folder):
 
 
 PARTS = {
-    "random": (random_hits, [0]),
+    "random": (lambda name, seed, folder: random_hits(name, folder), [0]),
     "genetic": (partial(baseline, genetic_algorithm), SEEDS),
     "swarm": (partial(baseline, particle_swarm), SEEDS),
-    "share-generator": (partial(proposal_hits, "generator"), [0]),
-    "share-table": (partial(proposal_hits, "table"), [0]),
     **{start: (partial(first_hit, start), SEEDS) for start in STARTS},
-    "met-both": (partial(designs_met, {"size": SIZE}), [0]),
+    "met-generator": (partial(designs_met, {"size": SIZE}), [0]),
     "met-uniform": (partial(designs_met, {"size": SIZE, "model": "uniform"}), [0]),
     "met-9": (partial(designs_met, {"size": 9}), [0]),
 }
@@ -129,8 +84,11 @@ def first_hits(folder, part, name):
     """Calls for each seed; inf without a hit. Random search takes each 500 cells as one run."""
     if part != "random":
         return [calls or np.inf for calls in stored(folder, part, name)]
-    rows, runs = np.array(stored(folder, part, name)[0], int), range(RANDOM_CELLS // BUDGET)
-    return [min(rows[rows // BUDGET == seed] % BUDGET + 1, default=np.inf) for seed in runs]
+    return [
+        min((row % BUDGET + 1 for row in rows if row // BUDGET == run), default=np.inf)
+        for rows in stored(folder, part, name)
+        for run in range(RANDOM_CELLS // BUDGET)
+    ]
 
 
 def summary(folder, names):
@@ -139,16 +97,11 @@ def summary(folder, names):
     def pooled(read, part):
         return [value for name in names for value in read(folder, part, name)]
 
-    row = {
-        "random": f"{np.mean([len(rows) for rows in pooled(stored, 'random')]) / RANDOM_CELLS:.2%}"
-    }
-    for part in ("share-generator", "share-table"):
-        hits = pooled(stored, part)
-        row[part] = f"{np.mean(hits) / PROPOSALS:.1%}" if hits else "-"
+    row = {}
     for part in ("random", "genetic", "swarm", *STARTS):
         calls = pooled(first_hits, part)
         row[f"calls {part}"] = f"{np.median(calls):g}" if calls else "-"
-    for part in ("met-uniform", "met-both", "met-9"):
+    for part in ("met-uniform", "met-generator", "met-9"):
         margins_db = np.array([result["margins_db"] for result in pooled(stored, part)], ndmin=2)
         if len(names) == 1 and margins_db.size:
             row[part] = f"{np.sum(margins_db >= 0)} ({margins_db.max():+.2f})"
@@ -169,12 +122,10 @@ def main():
     folder.mkdir(exist_ok=True)
     jobs = [
         (folder, part, name, seed)
-        for part in dict.fromkeys(["random", *given.parts])
+        for part in given.parts
         for seed in PARTS[part][1]
         for name in SPECS
     ]
-    for surface in SURFACES:
-        random_cells(surface, folder)
     with open_workers(Workers(workers=given.workers)) as run:
         list(run(partial(measure, *job) for job in jobs if not result_file(*job).exists()))
     rows = {name: summary(folder, [name]) for name in SPECS} | {"all": summary(folder, SPECS)}

@@ -19,7 +19,8 @@ from typing import Any, Self, TypeVar, dataclass_transform
 
 import numpy as np
 
-from eesgen.errors import BadInput, check_range
+from eesgen.cells.space import SYMMETRIES
+from eesgen.errors import BadInput, check_range, choose
 from eesgen.files import check_output, spare_inputs
 from eesgen.record import to_json
 from eesgen.units import parse_length, parse_number
@@ -70,6 +71,13 @@ def option(
         kw_only=kw_only,
         metadata={"option": Option(read, help, flags, metavar, repeatable, store)},
     )
+
+
+def symmetry_option(help: str) -> Any:
+    def read(value: Any, name: str) -> str:
+        return choose(name, text(value, name), SYMMETRIES)
+
+    return option(read, help, metavar="|".join(SYMMETRIES))
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True)

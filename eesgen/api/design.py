@@ -6,13 +6,22 @@ from typing import Any
 
 from eesgen.api.verdicts import VerdictOutput, deliver
 from eesgen.batches.batch import Batch
-from eesgen.cells.space import SYMMETRIES, CellSpace
+from eesgen.cells.space import CellSpace
 from eesgen.checking.advice import advice, trivial_answers
 from eesgen.checking.criteria import CriteriaOptions, checked_as
 from eesgen.checking.judgement import with_verdict
-from eesgen.errors import BadInput, Unmet, check_range, choose
+from eesgen.errors import BadInput, Unmet, check_range
 from eesgen.generator.model import Generator, model_option
-from eesgen.options import Seeded, Workers, command, flag, option, stored_path, text, whole
+from eesgen.options import (
+    Seeded,
+    Workers,
+    command,
+    flag,
+    option,
+    stored_path,
+    symmetry_option,
+    whole,
+)
 from eesgen.record import to_json
 from eesgen.records.ranges import OpenStructure
 from eesgen.records.reports import Report
@@ -21,7 +30,7 @@ from eesgen.records.verdict import Outcome
 from eesgen.resume import Resumable, resumable
 from eesgen.sampling.known import KnownOptions, read_known
 from eesgen.search.effort import Effort, Found
-from eesgen.search.run import CellSearch, response_generator
+from eesgen.search.run import CellSearch, named_generator, shipped_generator
 from eesgen.simulation.journal import Journal
 from eesgen.simulation.pieces import Pieces
 from eesgen.simulation.plan import plan_pieces
@@ -38,10 +47,8 @@ MAX_BUDGET = 100_000
 
 class SearchOptions(Seeded, KnownOptions):
     size: int | None = option(whole, "Pixels a side, odd, 3 to 31. [default: 9, or the model's]")
-    symmetry: str | None = option(
-        lambda value, name: choose(name, text(value, name), SYMMETRIES),
-        "Of each cell. [default: the highest that the spec allows]",
-        metavar="|".join(SYMMETRIES),
+    symmetry: str | None = symmetry_option(
+        "Of each cell. [default: the highest that the spec allows]"
     )
     stretch: bool = option(
         flag, "Let rows and columns differ in width, down to --min-feature.", default=False
@@ -69,18 +76,23 @@ class DesignRequest(
     WORK = "search"
 
     def brief(self, generator: Generator | None) -> Brief:
+        """`generator` is the one that `model` names."""
         closed = self.closed()
         criteria = closed.criteria(Setup())
         setup = closed.in_process(Setup(), criteria).applied_to(Setup())
         setup = replace(setup, stack=setup.stack.in_bands(criteria.spec.edges_hz))
         symmetry = self.symmetry or criteria.highest_symmetry(setup.stack)
+        drawn = generator.metadata.symmetry if generator else None
+        if drawn and symmetry == "square" and not self.symmetry:
+            symmetry = drawn
         criteria.check_symmetry(symmetry, setup.stack)
-        if generator and self.model and symmetry != "square":
+        if generator and drawn != symmetry:
             raise BadInput(
-                f"{generator.name} draws cells of square symmetry, and these have the symmetry "
-                f"{symmetry}. Leave out --model."
+                f"{generator.name} draws cells of the symmetry {drawn}, and these have the "
+                f"symmetry {symmetry}. Leave out --model."
             )
-        size = CellSpace.odd(generator.metadata.size if generator else self.size or 9).size
+        asked = 9 if self.size is None else self.size
+        size = CellSpace.odd(generator.metadata.size if generator else asked).size
         criteria = checked_as(criteria, symmetry)
         return Brief(criteria, setup, self.choices(), symmetry, size, self.stretch)
 
@@ -116,9 +128,10 @@ def design(request: DesignRequest) -> Batch:
     unfinished search.
     """
     request.check_output()
-    generator = response_generator(request.model, request.size)
-    brief = request.brief(generator)
-    generator = generator if brief.symmetry == "square" else None
+    named = named_generator(request.model, request.size)
+    brief = request.brief(named)
+    space = CellSpace.odd(brief.size, brief.symmetry, brief.setup.corners)
+    generator = named if request.model else shipped_generator(space)
     search, asked = request.search(brief), request.settled(brief)
     assert asked.n is not None and asked.budget is not None
     check_range("-n", asked.n, 1, MAX_DESIGNS)
@@ -128,7 +141,6 @@ def design(request: DesignRequest) -> Batch:
     demand = search.demand()
     if request.scheduler is None:
         check_demand(demand)
-    space = CellSpace.odd(brief.size, brief.symmetry, brief.setup.corners)
     known = read_known(request, space, None if isinstance(search, CellSearch) else brief.sheets)
     inputs = known.files + (generator.files if generator else [])
     request.check_output(inputs)
@@ -142,7 +154,7 @@ def design(request: DesignRequest) -> Batch:
     effort = Effort(asked.n, asked.budget, asked.seed, generator, use_table, known, asked.progress)
 
     def settings_of(given: DesignRequest) -> dict[str, Any]:
-        return given.settings(brief if given is request else given.brief(generator)) | read
+        return given.settings(brief if given is request else given.brief(named)) | read
 
     with (
         resumable(request, settings_of, REVISION) as folder,

@@ -23,4 +23,6 @@ def train(request: TrainRequest) -> TrainedGenerator:
         request = request.replace(size=earlier.metadata.size)
     if earlier and request.symmetry is None and earlier.metadata.symmetry != "square":
         request = request.replace(symmetry=earlier.metadata.symmetry)
+    if earlier and request.classes == "response" and request.named_arch is None:
+        request = request.replace(arch=earlier.metadata.recipe.get("arch"))
     return train_generator(request, training_set(request), earlier)

@@ -9,7 +9,7 @@ from eesgen.experiments import images, points
 from eesgen.experiments.dataset import Dataset
 from eesgen.files import PathLike
 from eesgen.training.cell_sets import cell_training_set
-from eesgen.training.request import DataOptions
+from eesgen.training.request import DataOptions, OwnStack
 from eesgen.training.task import TrainingSet
 
 _USUAL_SIDE = 32
@@ -50,10 +50,11 @@ def training_set(request: DataOptions) -> TrainingSet:
     if not named:
         return cell_training_set(request)
     name = named[0]
-    of_cells = request.corners or request.symmetry
+    has_stack = isinstance(request, OwnStack) and request.given
+    of_cells = request.corners or request.symmetry or has_stack
     if len(request.data) > 1 or of_cells or request.classes not in (None, "labels"):
         raise BadInput(
-            f"--data {name} takes no other data, corners, symmetry or classes but labels."
+            f"--data {name} takes no other data, stack, corners, symmetry or classes but labels."
         )
     conditional = request.classes == "labels" and not request.unconditional
     dataset = load_dataset(name, request.data_dir, request.size)

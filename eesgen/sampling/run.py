@@ -12,12 +12,12 @@ from eesgen.batches.batch import Batch, Source
 from eesgen.batches.parts import Labels, Setups
 from eesgen.cells.classes import CLASS_NAMES, HP, LP, POLARISING, classify_codes
 from eesgen.cells.sameness import canonical
-from eesgen.cells.space import ODD_SIZES, SYMMETRIES, CellSpace
+from eesgen.cells.space import ODD_SIZES, CellSpace
 from eesgen.errors import BadInput, check_range, choose
 from eesgen.files import MODELS
 from eesgen.generator.metadata import CELL_OUTPUTS, Metadata
 from eesgen.generator.model import Generator, load_generator, model_option
-from eesgen.options import Seeded, Watched, length, option, text, whole
+from eesgen.options import Seeded, Watched, length, option, symmetry_option, text, whole
 from eesgen.records.categories import CATEGORY_NAMES, CLASS_OF_CATEGORY
 from eesgen.records.process import Manufacture, ManufactureOptions
 from eesgen.records.reports import Report, Sampling
@@ -50,10 +50,8 @@ def _count(value: Any, name: str) -> int | str:
 
 class SampleOptions(Watched, Seeded, ManufactureOptions, KnownOptions):
     size: int | None = option(whole, "Pixels a side: odd, up to 31. [default: 9, or the model's]")
-    symmetry: str | None = option(
-        lambda value, name: choose(name, text(value, name), SYMMETRIES),
-        "All eight of the square, two mirror planes, or none. [default: square]",
-        metavar="square|mirrors|none",
+    symmetry: str | None = symmetry_option(
+        "All eight of the square, two mirror planes, or none. [default: square]"
     )
     cell_class: str | None = option(
         text,

@@ -10,10 +10,10 @@ from eesgen.options import Progress
 from eesgen.record import Record
 from eesgen.records.verdict import Margins
 from eesgen.sampling.code_set import CodeSet
+from eesgen.sampling.moves import simpler
 from eesgen.search.effort import Rank
 from eesgen.search.goal import Goal
 from eesgen.search.loop import Search, spread
-from eesgen.search.moves import simpler
 from eesgen.search.trial import Candidate, Trial, attempt
 from eesgen.simulation.journal import Journal
 

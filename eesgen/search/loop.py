@@ -10,9 +10,9 @@ import numpy as np
 from eesgen.batches.batch import Source
 from eesgen.cells.space import CellSpace
 from eesgen.sampling.code_set import CodeSet
+from eesgen.sampling.moves import complexity, vary
 from eesgen.search.effort import HOPELESS
 from eesgen.search.goal import Goal
-from eesgen.search.moves import complexity, vary
 from eesgen.search.starts import Offer
 from eesgen.search.trial import Candidate, Trial, attempt, most_solves
 from eesgen.simulation.journal import Journal

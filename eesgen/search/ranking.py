@@ -1,7 +1,10 @@
-"""A table of curves, carried to the goal's stack and ranked by how near each comes to the spec."""
+"""Cells whose response can be estimated on the goal's stack, ranked by how near they come."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,12 +12,15 @@ from numpy.typing import NDArray
 from eesgen.cells.space import CellSpace, Codes
 from eesgen.checking.sweeps import round_period
 from eesgen.records.curve_table import REFERENCE_HZ
+from eesgen.records.spec import Requirement, Waves
 from eesgen.records.stack import Incidence
 from eesgen.sampling.code_set import repeats
 from eesgen.sampling.reference import shipped_curves
 from eesgen.search.goal import Goal
 from eesgen.solver.onsets import grating_lobe_hz, trapped_order
 from eesgen.surrogate.circuit import EquivalentCircuit, Gammas, Reals, gammas_of, resample
+from eesgen.surrogate.forward import cell_weights
+from eesgen.surrogate.host import Host, Weights, gammas_in
 
 _PERIOD_STEP = 0.04
 _MOST_POINTS = 12
@@ -28,32 +34,27 @@ _SHIFT_BY_ANGLE = 0.01
 _TRAPPED_PENALTY = 0.5
 
 
-@dataclass(frozen=True, eq=False)
-class Library:
-    """The Γ of a shipped table."""
+Rows = NDArray[np.intp] | slice
 
+
+@dataclass(frozen=True, eq=False)
+class Library(ABC):
     space: CellSpace
     codes: Codes
-    gammas: Gammas
 
-    @classmethod
-    def shipped(cls, space: CellSpace) -> "Library":
-        curves = shipped_curves(space.size)
-        gammas = gammas_of(curves)
-        # Rounding makes some Γ slightly active, which a resonant stack would turn into gain.
-        gammas /= np.maximum(abs(gammas), 1)
-        if space.corners == "open":
-            return cls(space, curves.codes, gammas)
-        # The complement of an open cell is a joined one, and by Babinet's principle its dual.
-        return cls(space, space.key(1 - space.bits(curves.codes)), -gammas)
+    @abstractmethod
+    def waves(self, rows: Rows, circuit: EquivalentCircuit, frequency_hz: Reals) -> Waves:
+        """(frequency, design, 2, 1): what these cells do in that stack and at that period."""
 
     def ranked(self, goal: Goal) -> Iterator[tuple[NDArray[np.intp], NDArray[np.float64]]]:
         """(rows, periods) in growing chunks, best first: each cell that can be made, once.
 
         Every cell is scored at coarse steps of the period, and then a chunk's at finer ones.
         """
-        periods_m = _covered_periods(goal)
-        scores = np.concatenate([_scores(goal, self.gammas, p, _COARSE_SHARE) for p in periods_m])
+        periods_m = covered_periods(goal)
+        scores = np.concatenate(
+            [self._scores(goal, slice(None), p, _COARSE_SHARE) for p in periods_m]
+        )
         order = np.argsort(-scores)
         # Cells of another size only stand for responses, so the rules don't apply to them.
         shortest_m = np.full(len(self.codes), np.nan if goal.space == self.space else 0.0)
@@ -75,39 +76,84 @@ class Library:
         scores, tuned_m = np.full(len(rows), -np.inf), periods_m.copy()
         for coarse_m in np.unique(periods_m):
             group = np.flatnonzero(periods_m == coarse_m)
-            gammas = self.gammas[:, rows[group]]
             near_m = list(map(round_period, coarse_m * _NEAR_PERIODS))
             for period_m in np.unique(np.clip(near_m, *goal.period_range_m)).tolist():
-                found = _scores(goal, gammas, period_m)
+                found = self._scores(goal, rows[group], period_m)
                 better = (found > scores[group]) & (shortest_m[rows[group]] <= period_m)
                 scores[group[better]], tuned_m[group[better]] = found[better], period_m
         order = np.argsort(-scores, kind="stable")
         order = order[~repeats(rows[order])]
         return rows[order], tuned_m[order]
 
+    def _scores(
+        self, goal: Goal, rows: Rows, period_m: float, share: float = 1.0
+    ) -> NDArray[np.floating]:
+        """(design,), for the `widened` bands."""
+        circuit, margins_db = EquivalentCircuit(goal.setup.stack, period_m), []
+        table_step_hz = (REFERENCE_HZ[1] - REFERENCE_HZ[0]) / circuit.scale
+        for band in widened(goal, period_m, share):
+            step_hz = max(table_step_hz, (band.highest_hz - band.lowest_hz) / _MOST_POINTS)
+            margins_db.append(band.margin_db(self.waves(rows, circuit, band.points(step_hz))))
+        steepest = Incidence(goal.criteria.max_theta_deg)
+        trapped = trapped_order(circuit.stack, period_m, steepest, goal.spec.highest_hz)
+        return goal.score(margins_db) - _TRAPPED_PENALTY * bool(trapped)
 
-def _scores(
-    goal: Goal, gammas: Gammas, period_m: float, share: float = 1.0
-) -> NDArray[np.floating]:
-    """(design,), with the bands widened by this share of what tolerances and angle move a curve."""
-    stack, theta_deg = goal.setup.stack, goal.criteria.max_theta_deg
-    circuit, margins_db = EquivalentCircuit(stack, period_m), []
-    table_step_hz = (REFERENCE_HZ[1] - REFERENCE_HZ[0]) / circuit.scale
+
+@dataclass(frozen=True, eq=False)
+class Table(Library):
+    """The Γ of a shipped table, which the equivalent circuit carries to other stacks."""
+
+    gammas: Gammas
+
+    @classmethod
+    def shipped(cls, space: CellSpace) -> Self:
+        curves = shipped_curves(space.size)
+        gammas = gammas_of(curves)
+        # Rounding makes some Γ slightly active, which a resonant stack would turn into gain.
+        gammas /= np.maximum(abs(gammas), 1)
+        if space.corners == "open":
+            return cls(space, curves.codes, gammas)
+        # The complement of an open cell is a joined one, and by Babinet's principle its dual.
+        return cls(space, space.key(1 - space.bits(curves.codes)), -gammas)
+
+    def waves(self, rows: Rows, circuit: EquivalentCircuit, frequency_hz: Reals) -> Waves:
+        at_points = resample(self.gammas[:, rows], REFERENCE_HZ, circuit.scale * frequency_hz)
+        return circuit.waves(at_points, frequency_hz)
+
+
+@dataclass(frozen=True, eq=False)
+class Estimates(Library):
+    """Any cells of square symmetry, by the forward model."""
+
+    weights: Weights
+
+    @classmethod
+    def of(cls, space: CellSpace, codes: Codes) -> Self:
+        return cls(space, codes, cell_weights(codes, space)[:, 0])
+
+    def waves(self, rows: Rows, circuit: EquivalentCircuit, frequency_hz: Reals) -> Waves:
+        host = host_of(circuit.stack, circuit.period_m)
+        gammas = gammas_in(self.weights[rows], host.terms(frequency_hz))
+        return host.circuit.waves(gammas.T, frequency_hz)
+
+
+host_of = lru_cache(maxsize=512)(Host)
+
+
+def widened(goal: Goal, period_m: float, share: float = 1.0) -> list[Requirement]:
+    """The spec's bands, wider by this share of what the tolerances and the angle move a curve."""
+    theta_deg = goal.criteria.max_theta_deg
     # The angle tells more, the nearer the first grating lobe comes.
     nearness = goal.spec.highest_hz / grating_lobe_hz(period_m, Incidence(theta_deg))
     by_angle = _SHIFT_BY_ANGLE * min(theta_deg / 10, 2) * min(nearness, 1) ** 4
     widening = 1 + share * (goal.usual_shift(period_m) + by_angle)
-    for requirement in goal.spec.requirements:
-        lowest_hz, highest_hz = requirement.lowest_hz / widening, requirement.highest_hz * widening
-        step_hz = max(table_step_hz, (highest_hz - lowest_hz) / _MOST_POINTS)
-        points_hz = requirement.replace(lowest_hz=lowest_hz, highest_hz=highest_hz).points(step_hz)
-        at_points = resample(gammas, REFERENCE_HZ, circuit.scale * points_hz)
-        margins_db.append(requirement.margin_db(circuit.waves(at_points, points_hz)))
-    trapped = trapped_order(stack, period_m, Incidence(theta_deg), goal.spec.highest_hz)
-    return goal.score(margins_db) - _TRAPPED_PENALTY * bool(trapped)
+    return [
+        each.replace(lowest_hz=each.lowest_hz / widening, highest_hz=each.highest_hz * widening)
+        for each in goal.spec.requirements
+    ]
 
 
-def _covered_periods(goal: Goal) -> NDArray[np.float64]:
+def covered_periods(goal: Goal) -> NDArray[np.float64]:
     """Those that put the spec's top within the upper two thirds of the table; else the nearest."""
     periods_m = goal.periods_m(_PERIOD_STEP)
     tops_hz = goal.spec.highest_hz * np.array(

@@ -8,11 +8,10 @@ import numpy as np
 
 from eesgen.batches.batch import Batch
 from eesgen.batches.parts import Setups
-from eesgen.cells.space import CellSpace
+from eesgen.cells.space import SYMMETRIES, CellSpace
 from eesgen.checking.criteria import shown_setup
 from eesgen.errors import BadInput
 from eesgen.files import MODELS
-from eesgen.generator.metadata import CELL_OUTPUTS
 from eesgen.generator.model import Generator, load_generator
 from eesgen.options import Progress
 from eesgen.search import starts
@@ -24,23 +23,26 @@ from eesgen.search.trial import most_solves
 from eesgen.simulation.journal import Journal
 from eesgen.solver.faults import design_faults
 from eesgen.solver.limits import Demand, demand_of
-from eesgen.surrogate.targets import takes_targets
+from eesgen.surrogate.drawing import takes_targets
 
 
-def response_generator(model: Generator | Path | str | None, size: int | None) -> Generator | None:
-    """The one that is named, or else the shipped one if the size has one."""
-    if size is not None:
-        CellSpace.odd(size)
-    if model == "uniform" or (model is None and size != 19):
+def named_generator(model: Generator | Path | str | None, size: int | None) -> Generator | None:
+    """The response generator that `--model` names, if it names one."""
+    if model is None or model == "uniform":
         return None
-    generator = load_generator(model or MODELS / "ees19-response.onnx")
-    if not takes_targets(generator.metadata) or generator.metadata.output not in CELL_OUTPUTS:
+    generator = load_generator(model)
+    if not takes_targets(generator.metadata):
         raise BadInput(
             f"{generator.name} is not conditioned on a response. Leave out --model, or make one "
-            "with `eesgen train --classes response --data SIMULATED.h5`."
+            "with `eesgen train --classes response`."
         )
     generator.metadata.check_size(size, generator.name)
     return generator
+
+
+def shipped_generator(space: CellSpace) -> Generator | None:
+    file = MODELS / f"ees{space.size}{SYMMETRIES[space.symmetry]}-response.onnx"
+    return load_generator(file) if file.exists() else None
 
 
 @dataclass(frozen=True)
@@ -80,14 +82,11 @@ class CellSearch:
 
 
 def start_search(goal: Goal, effort: Effort) -> Search:
-    """Random cells follow the generator and the table, should those run dry."""
+    """Random cells follow the generator or the table, should that run dry."""
     random, generator = np.random.default_rng(effort.seed), effort.generator
     first: list[Iterator[starts.Offer]] = []
     if generator is not None:
-        examples = starts.best_examples(goal)
-        first.append(starts.generator_offers(goal, examples, generator, random))
-        if effort.use_table:
-            first.append(starts.neighbour_offers(goal, examples, random))
+        first.append(starts.generator_offers(goal, generator, random))
     elif effort.use_table and goal.space.size == 9:
         first.append(starts.table_offers(goal))
     later = [[starts.random_offers(goal, random, coarse)] for coarse in (False, True)]

@@ -43,14 +43,21 @@ class EquivalentCircuit:
     def waves(self, gammas: Gammas, frequency_hz: Reals) -> NDArray[np.complexfloating]:
         """(frequency, design, 2, 1): the column of S for a wave from the front."""
         bare, coupling, series = (part.astype(np.complex64) for part in self._circuit(frequency_hz))
-        current = (1 - gammas) / (self._half_impedance * (1 + gammas) + series * (1 - gammas))
+        current = (1 - gammas) / self._denominators(gammas, series)
         return np.moveaxis(bare - coupling * current, 0, -1)[..., None]
+
+    def denominators(self, gammas: Gammas, frequency_hz: Reals) -> Gammas:
+        """Each of the `waves`, times this, is linear in Γ."""
+        return self._denominators(gammas, self._circuit(frequency_hz)[2])
+
+    def _denominators(self, gammas: Gammas, series: NDArray[np.complexfloating]) -> Gammas:
+        return np.asarray(self.impedance / 2 * (1 + gammas) + series * (1 - gammas))
 
     def gammas(self, s: NDArray[np.complex64], out: int, frequency_hz: Reals) -> Gammas:
         """From (design, frequency) of the wave from port 0 to port `out`."""
         bare, coupling, series = (part.astype(np.complex64) for part in self._circuit(frequency_hz))
         current = (bare[out] - s.T) / coupling[out]
-        voltage, scaled = 1 - series * current, self._half_impedance * current
+        voltage, scaled = 1 - series * current, self.impedance / 2 * current
         return np.ascontiguousarray((voltage - scaled) / (voltage + scaled), np.complex64)
 
     def _circuit(self, frequency_hz: Reals) -> tuple[NDArray[np.complex128], ...]:
@@ -63,7 +70,7 @@ class EquivalentCircuit:
         return bare.s[0, :, :, 0].T[..., None], (fields * fields[0] / 2)[..., None], series[:, None]
 
     @cached_property
-    def _medium(self) -> tuple[float, float]:
+    def medium(self) -> tuple[float, float]:
         """The effective (permittivity, permeability), from the static limit."""
         kt = 2 * np.pi / self.period_m * _ORDERS
         s = np.full_like(kt, 1e-3 * kt[0])
@@ -72,13 +79,14 @@ class EquivalentCircuit:
 
     @property
     def _electrical_m(self) -> float:
-        permittivity, permeability = self._medium
+        permittivity, permeability = self.medium
         return float(self.period_m * np.sqrt(permittivity * permeability))
 
     @property
-    def _half_impedance(self) -> float:
-        permittivity, permeability = self._medium
-        return float(np.sqrt(permeability / permittivity) / 2)
+    def impedance(self) -> float:
+        """Of the effective medium, relative to free space's: the unit of z."""
+        permittivity, permeability = self.medium
+        return float(np.sqrt(permeability / permittivity))
 
 
 REFERENCE = EquivalentCircuit(REFERENCE_STACK, REFERENCE_PERIOD_M)

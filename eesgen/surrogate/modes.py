@@ -31,7 +31,7 @@ _CURRENTS, _TILTED_CURRENTS, _ASYMMETRIC_CURRENTS = 5, 7, 10
 # The orders along one axis between which kernels are interpolated.
 _KNOTS = np.array([0, 1, 2, 3, 5, 8, 14, 28, 80, 600])
 # The imaginary frequency, times the period.
-_KAPPA = 2.0
+KAPPA = 2.0
 _LONGEST_EDGE_STEP, _GROWTH, _LONG_SIDE = 1 / 18, 5.0, 0.15
 # Rooftops make an edge act as if it lay a tenth of a step back, which this cancels (eq. 15).
 _EDGE_STRENGTH = 0.36
@@ -113,16 +113,40 @@ def modes_of(
     return Modes(cell, counts, tuple(_currents(grid, metal, resistance, count) for grid in grids))
 
 
+def rooftops_of(size: int) -> tuple[Reals, Reals, NDArray[np.bool_]]:
+    """The rooftops that a field along x drives on an even quadrant, with one step to a pixel.
+
+    Their `Modes.weights` (term, rooftop, rooftop), their means, and the pixels (rooftop, row,
+    column) that each lies on.
+    """
+    side = (size + 1) // 2
+    axis = _Axis(np.r_[np.ones(side - 1), 0.5] / size, 1 / size, 0.0, is_half=True)
+    grid, slopes = _grid(axis, axis, *_SECTORS[0]), _slopes(side, is_half=True)
+    # The current along y is odd in y, so it has none on the mirror planes.
+    along_x, along_y = side * (side + 1), side * (side - 1)
+    units = np.eye(along_x + along_y)
+    x = units[:, :along_x].reshape(-1, side, side + 1)
+    y = np.pad(units[:, along_x:].reshape(-1, side - 1, side), [(0, 0), (1, 1), (0, 0)])
+    fields = Fields(x, y, x @ slopes.T + slopes @ y)
+    means = x @ grid.x[0].lowest @ grid.x[1].lowest
+    return _sector_weights(fields, fields, grid, grid), means, fields.charge != 0
+
+
 def mutual_weights(first: Modes, second: Modes) -> Reals:
     """As `Modes.weights`, between the currents of two sheets."""
-    found = []
-    for sector, (ours, theirs) in enumerate(zip(first.grids, second.grids, strict=True)):
-        currents = first.currents[sector], second.currents[sector]
-        x, y, charge = map(_by_knots, *currents, ours, theirs)
-        squares = map(_square, currents[0][:2], ours) if first is second else [0 * x[0]]
-        terms = _ring_shares() @ (x + y), _ring_shares() @ charge, sum(squares)
-        found.append(np.vstack(terms).reshape(-1, len(currents[0].x), len(currents[1].x)))
-    return np.array(found)
+    sectors = first.currents, second.currents, first.grids, second.grids
+    return np.array(
+        [_sector_weights(*each, first is second) for each in zip(*sectors, strict=True)]
+    )
+
+
+def _sector_weights(
+    tested: Fields, source: Fields, ours: "_Grid", theirs: "_Grid", is_own: bool = True
+) -> Reals:
+    x, y, charge = map(_by_knots, tested, source, ours, theirs)
+    squares = map(_square, tested[:2], ours) if is_own else [0 * x[0]]
+    terms = _ring_shares() @ (x + y), _ring_shares() @ charge, sum(squares)
+    return np.vstack(terms).reshape(-1, len(tested.x), len(source.x))
 
 
 def tilt_weights(first: Modes, second: Modes) -> Reals:
@@ -237,14 +261,15 @@ def _grids(cell: Cell, counts: Counts, grown: float, sectors: int) -> list[_Grid
 
     x = axis(cell.widths, counts[0])
     y = x if cell.symmetry == "square" else axis(cell.heights, counts[1])
-    return [
-        _Grid(
-            (x.functions(True, odd_x), y.functions(False, odd_y)),
-            (x.functions(False, not odd_x), y.functions(True, not odd_y)),
-            (x.functions(False, not odd_x), y.functions(False, odd_y)),
-        )
-        for odd_x, odd_y in _SECTORS[:sectors]
-    ]
+    return [_grid(x, y, *sector) for sector in _SECTORS[:sectors]]
+
+
+def _grid(x: _Axis, y: _Axis, odd_x: bool, odd_y: bool) -> _Grid:
+    return _Grid(
+        (x.functions(True, odd_x), y.functions(False, odd_y)),
+        (x.functions(False, not odd_x), y.functions(True, not odd_y)),
+        (x.functions(False, not odd_x), y.functions(False, odd_y)),
+    )
 
 
 def _currents(grid: _Grid, metal: NDArray[np.bool_], resistance: float, count: int) -> Fields:
@@ -258,11 +283,11 @@ def _currents(grid: _Grid, metal: NDArray[np.bool_], resistance: float, count: i
     on_x, on_y, split = np.nonzero(has_x), np.nonzero(has_y), has_x.sum()
 
     lengths = 2 * np.pi * np.hypot(_KNOTS, _KNOTS[:, None]).clip(1)
-    magnetic = _KAPPA / 2 / lengths + resistance
+    magnetic = KAPPA / 2 / lengths + resistance
     inductive = np.zeros(2 * (split + has_y.sum(),))
     inductive[:split, :split] = _filled(grid.x[0].sums, grid.x[1].sums, magnetic, on_x, on_x)
     inductive[split:, split:] = _filled(grid.y[0].sums, grid.y[1].sums, magnetic, on_y, on_y)
-    (x, y), electric = (each.sums for each in grid.charge), 1 / (2 * _KAPPA * lengths)
+    (x, y), electric = (each.sums for each in grid.charge), 1 / (2 * KAPPA * lengths)
     # Only the lower triangle is read.
     whole = inductive.copy()
     whole[:split, :split] += _filled(x_slopes.T @ x @ x_slopes, y, electric, on_x, on_x)
@@ -274,13 +299,13 @@ def _currents(grid: _Grid, metal: NDArray[np.bool_], resistance: float, count: i
     drives[split:, 1] = np.outer(grid.y[1].lowest, grid.y[0].lowest)[on_y]
     # A field that is odd both ways is of too high an order to drive much.
     is_driven = [not (x.is_odd and y.is_odd) for x, y in (grid.x, grid.y)]
-    basis = _krylov(whole, inductive, drives[:, is_driven], count).T
+    basis = krylov_currents(whole, inductive, drives[:, is_driven], count).T
     along_x, along_y = np.zeros((len(basis), *has_x.shape)), np.zeros((len(basis), *has_y.shape))
     along_x[:, has_x], along_y[:, has_y] = basis[:, :split], basis[:, split:]
     return Fields(along_x, along_y, along_x @ x_slopes.T + y_slopes @ along_y)
 
 
-def _krylov(whole: Reals, inductive: Reals, drives: Reals, count: int) -> Reals:
+def krylov_currents(whole: Reals, inductive: Reals, drives: Reals, count: int) -> Reals:
     """(rooftop, current), orthonormal in the energy; zeros where the mesh has too few."""
     basis = np.zeros((len(whole), count))
     if not len(whole):
@@ -370,7 +395,7 @@ def _slopes(steps: int, is_half: bool) -> Reals:
     return slopes[:, : steps + is_half]
 
 
-def _hats(places: Reals, nodes: Reals) -> Reals:
+def hats(places: Reals, nodes: Reals) -> Reals:
     """(node, place): the weights of linear interpolation."""
     return np.array([np.interp(places, nodes, unit) for unit in np.eye(len(nodes))])
 
@@ -379,8 +404,8 @@ def _hats(places: Reals, nodes: Reals) -> Reals:
 def _knot_shares() -> Reals:
     """(knot, order), exact for 1/m. Every order but 0 stands for both signs."""
     orders = np.arange(_KNOTS[-1] + 1)
-    hats = _hats(-1 / (orders + 1e-9), -1 / (_KNOTS + 1e-9))
-    return np.asarray(hats * np.minimum(orders + 1, 2))
+    shares = hats(-1 / (orders + 1e-9), -1 / (_KNOTS + 1e-9))
+    return np.asarray(shares * np.minimum(orders + 1, 2))
 
 
 @cache
@@ -395,4 +420,4 @@ def _ring_shares() -> Reals:
     """(ring, knot · knot), exact for 1/k. The incident order is in none."""
     lengths = np.hypot(_KNOTS, _KNOTS[:, None]).ravel()
     outside = lengths.clip(1)
-    return np.asarray(_hats(np.log(outside), np.log(RINGS)) * RINGS[:, None] * lengths / outside**2)
+    return np.asarray(hats(np.log(outside), np.log(RINGS)) * RINGS[:, None] * lengths / outside**2)

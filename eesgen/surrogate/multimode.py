@@ -57,7 +57,7 @@ class Surroundings:
 
         `weights` and `means` are those of `Modes`, stacked on a first axis.
         """
-        impedances: Values = np.tensordot(self._terms[sheet, sheet], weights, (1, 2))
+        impedances: Values = np.tensordot(self.terms[sheet, sheet], weights, (1, 2))
         return _admittances(impedances, means).transpose(2, 3, 0, 1)
 
     def _admittance(self, sheets: Sequence[Modes]) -> Values:
@@ -108,7 +108,7 @@ class Surroundings:
             # The charge is ∇·J − j·kt·J, where the mesh's rows run down.
             tilt = np.outer(self._k0 * self._period_m, angle.tilt) * (1, -1)
             shares = np.column_stack([-1j * tilt, np.ones(len(tilt))])
-            of_charge = self._terms[first, second, :, len(RINGS) : -1]
+            of_charge = self.terms[first, second, :, len(RINGS) : -1]
             factors = np.einsum("fa,fb,fr->fabr", shares.conj(), shares, of_charge)
             weights = _tilt_weights(tested, source).reshape(factors[0].size, -1)
             block += (factors.reshape(len(tilt), -1) @ weights).reshape(block.shape)
@@ -121,7 +121,7 @@ class Surroundings:
         # The incident order is the network's, so any value will do here.
         squares[:, len(LOW_ORDERS) // 2] = 1e6
         te, tm = thick_impedances(self._stack, 1j * self._k0[:, None], squares / self._period_m**2)
-        rings = self._terms[..., :-1].reshape(*te.shape[:3], 2, -1) @ low_ring_shares()
+        rings = self.terms[..., :-1].reshape(*te.shape[:3], 2, -1) @ low_ring_shares()
         for pair in set(np.ndindex(te.shape[:2])) - self._in_rings:
             rings[pair] = 0
         of_current, of_charge = te - rings[..., 0, :], (tm - te) / squares - rings[..., 1, :]
@@ -131,11 +131,11 @@ class Surroundings:
         return np.asarray(kernels)
 
     def _block(self, first: int, second: int, weights: Reals) -> Values:
-        flat = self._terms[first, second] @ weights.reshape(*weights.shape[:2], -1)
+        flat = self.terms[first, second] @ weights.reshape(*weights.shape[:2], -1)
         return np.asarray(flat.reshape(len(weights), -1, *weights.shape[2:]))
 
     @cached_property
-    def _terms(self) -> Values:
+    def terms(self) -> Values:
         """(sheet, sheet, frequency, term): the impedances that go with `Modes.weights`."""
         s, lengths = 1j * self._k0[:, None], 2 * np.pi * RINGS
         te, tm = thick_impedances(self._stack, s, (lengths / self._period_m) ** 2)

@@ -14,13 +14,14 @@ from eesgen.records.spec import Requirement
 from eesgen.search.effort import HOPELESS
 from eesgen.solver.layers import each_alone
 from eesgen.surrogate.cascade import Cascade, Values
+from eesgen.surrogate.host import Host
 from eesgen.surrogate.multimode import Surroundings, surroundings
 from eesgen.synthesis.brief import Brief, Draft
 from eesgen.synthesis.circuit import Case, Circuit
 from eesgen.synthesis.ideal import STEP, fit_targets
 from eesgen.synthesis.pool import Pool, pool_for
 from eesgen.synthesis.scorer import Scorer
-from eesgen.synthesis.suggestions import Suggesters, Target
+from eesgen.synthesis.suggestions import SheetTarget, Suggesters
 
 _SHORTLISTED, _PERIODS = 600, 4
 _FLIPS_RANKED = 60
@@ -196,7 +197,7 @@ class Proposer:
         """Some of the pool, and what is suggested for the target; none of them with these rows."""
         brief, around = self.brief, self._around(draft, scorer)
         alone = each_alone(brief.stack_of(draft))[sheet]
-        wanted = Target(alone, draft.period_m, scorer.sweep_hz, target)
+        wanted = SheetTarget(Host(alone, draft.period_m), scorer.sweep_hz, target)
         suggested = self.suggesters.cells(brief, wanted, self.random)
         fitting = [cell for cell in suggested if brief.fits(cell, draft.period_m)]
         pools = pool_for(brief, sheet, self.seed), Pool(fitting, brief.resistance(sheet))

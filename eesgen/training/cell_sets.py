@@ -1,38 +1,37 @@
-"""Training sets of cells: what `--data`, `--size` and `--classes` ask for."""
+"""Training sets of cells: what each kind of `--classes` learns."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from eesgen.batches.batch import Batch
 from eesgen.batches.parts import UNLABELLED
 from eesgen.cells.classes import CLASS_NAMES, classify_codes
 from eesgen.cells.names import design_names
-from eesgen.cells.space import LARGEST_CODED, ODD_SIZES, SYMMETRIES, CellSpace, Codes
-from eesgen.errors import BadInput, check_range, choose
+from eesgen.cells.space import ODD_SIZES, CellSpace, Codes
+from eesgen.errors import BadInput, choose
 from eesgen.evaluation.likeness import Likeness
 from eesgen.evaluation.protocols import cell_protocol, rule_classes
 from eesgen.generator.metadata import Metadata
-from eesgen.options import Workers
-from eesgen.readers.sources import load_each
 from eesgen.record import to_json
 from eesgen.records.categories import CATEGORY_NAMES, categorise
-from eesgen.surrogate.targets import RESPONSE_CONDITION
+from eesgen.surrogate.drawing import GAMMA_CONDITION, LIMITS_CONDITION
+from eesgen.training.cell_data import TrainingCells, codes_of, read_cells
 from eesgen.training.cell_task import cell_task, with_output
+from eesgen.training.curve_task import curve_task
+from eesgen.training.random_targets import Scope
 from eesgen.training.recipe import Recipe
-from eesgen.training.request import DataOptions
+from eesgen.training.request import DataOptions, OwnStack
 from eesgen.training.response_task import response_task
 from eesgen.training.solved_cells import reference_curves, simulated_gammas
 from eesgen.training.solved_guide import SolvedGuide
 from eesgen.training.spanning import SpanningGuide
-from eesgen.training.standard_cells import standard_codes
 from eesgen.training.task import Task, TrainingSet
+from eesgen.training.tutor import Course
 
-MAX_ROWS = 10_000_000
 # Past some hundred passes over a small set, a generator only learns it by heart.
 _ROWS_PER_STEP, _FEWEST_STEPS = 2.5, 500
 
@@ -68,7 +67,7 @@ _TABLED_CATEGORIES = {
     "mean_weight": 0.0,
     "solved_rounds": 12,
 }
-_RESPONSES = _GUIDED | {
+_CURVES = _GUIDED | {
     "steps": 16_000,
     "generator_widths": (256, 256, 256),
     "critic_widths": (64, 64),
@@ -76,40 +75,30 @@ _RESPONSES = _GUIDED | {
 }
 
 
-@dataclass(frozen=True)
-class TrainingCells:
-    """The user's batches, each with codes; none means the standard set of that size."""
-
-    batches: Sequence[Batch]
-    space: CellSpace
-    conditional: bool
-    where: Workers
-
-    def codes(self) -> Codes:
-        if not self.batches:
-            return standard_codes(self.space)
-        return np.unique(np.concatenate([_codes(batch, self.space) for batch in self.batches]))
-
-
 def cell_training_set(request: DataOptions) -> TrainingSet:
-    batches = [batch for batch in load_each(request.data, request) if len(batch)]
-    if request.data and not batches:
-        raise BadInput("--data holds no designs.")
-    shape = _shape_of(batches, request.size)
-    if sum(map(len, batches)) > MAX_ROWS:
-        raise BadInput(f"--data is past the limit of {MAX_ROWS:,} designs. Give fewer.")
-    rules = {batch.corners for batch in batches} or {"open"}
-    if request.corners is None and len(rules) > 1:
-        raise BadInput("--data mixes open and joined corners. Choose one with --corners.")
-    space = _space_of(batches, shape, request.symmetry, request.corners or rules.pop())
+    cells = read_cells(request)
+    batches, space = cells.batches, cells.space
     classes = choose("--classes", request.classes or "2", CLASS_SETS)
     if classes != "2" and request.unconditional:
         raise BadInput(f"--classes {classes} is conditional. Leave out --unconditional.")
+    own = request if isinstance(request, OwnStack) else OwnStack()
+    if classes == "response" and not batches and request.named_arch in (None, "families"):
+        return _by_target(space, Course(Scope.of(own), request))
+    if classes == "response" and request.named_arch == "families":
+        raise BadInput(
+            "A network of families learns from its own cells, and takes no --data. Give the stack "
+            "with --substrate and --freq, or leave out --arch and --init."
+        )
+    if own.given:
+        raise BadInput(
+            f"--{own.given[0].replace('_', '-')} is for --classes response with no --data, "
+            "where the generator solves cells of its own. Leave one of them out."
+        )
     if classes in ("8", "response") and not space.is_octant:
         raise BadInput(
             f"--classes {classes} needs cells with square symmetry, of an odd size up to 19."
         )
-    found = CLASS_SETS[classes](TrainingCells(batches, space, not request.unconditional, request))
+    found = CLASS_SETS[classes](cells)
     return replace(found, files=tuple(path for batch in batches for path in batch.provenance.paths))
 
 
@@ -141,7 +130,9 @@ def _by_label(cells: TrainingCells) -> TrainingSet:
                 "Add the true ones with `eesgen attach --labels`."
             )
         texts = batch.labels.texts() if batch.labels else [""] * len(batch)
-        for code, text in zip(cells.space.numbers(_codes(batch, cells.space)), texts, strict=True):
+        for code, text in zip(
+            cells.space.numbers(codes_of(batch, cells.space)), texts, strict=True
+        ):
             # As in `attach`, labels that differ only in case are one.
             label = spellings.setdefault(text.casefold(), text)
             if label and label_of.setdefault(code, label) != label:
@@ -182,14 +173,36 @@ def _by_category(cells: TrainingCells) -> TrainingSet:
     return replace(found, task=task)
 
 
-def _by_response(cells: TrainingCells) -> TrainingSet:
-    codes, gammas = simulated_gammas(cells.batches, cells.space)
-    metadata = _metadata(cells, codes, condition="response", response=to_json(RESPONSE_CONDITION))
+def _by_target(space: CellSpace, course: Course) -> TrainingSet:
+    if space.symmetry == "none" or space.size not in ODD_SIZES:
+        raise BadInput(
+            "--classes response needs an odd --size, and --symmetry square or mirrors, as the "
+            "cells of `design` have."
+        )
+    metadata = Metadata(
+        space.size,
+        "octant",
+        "response",
+        corners=space.corners,
+        response=to_json(LIMITS_CONDITION),
+        symmetry=space.symmetry,
+    )
 
     def task(recipe: Recipe) -> Task:
-        return response_task(codes, gammas, with_output(metadata, recipe), recipe)
+        return response_task(course, with_output(metadata, recipe), recipe)
 
-    return _training_set(cells, (codes, gammas), task, _RESPONSES)
+    identity = np.array([repr(space), repr(course.scope)])
+    return TrainingSet(f"ees{space.size}", "targets", (identity,), task, {"arch": "families"})
+
+
+def _by_response(cells: TrainingCells) -> TrainingSet:
+    codes, gammas = simulated_gammas(cells.batches, cells.space)
+    metadata = _metadata(cells, codes, condition="response", response=to_json(GAMMA_CONDITION))
+
+    def task(recipe: Recipe) -> Task:
+        return curve_task(codes, gammas, with_output(metadata, recipe), recipe)
+
+    return _training_set(cells, (codes, gammas), task, _CURVES)
 
 
 CLASS_SETS: Mapping[str, Callable[[TrainingCells], TrainingSet]] = {
@@ -267,44 +280,3 @@ def _training_set(
     return replace(
         found, defaults={**defaults, "steps": steps, "scan": {"steps": steps, "rate": 1.5e-3}}
     )
-
-
-def _shape_of(batches: Sequence[Batch], size: int | None) -> tuple[int, int]:
-    """The rows and columns of all the cells."""
-    if not batches:
-        size = 9 if size is None else size
-        check_range("Without --data, --size", size, ODD_SIZES[0], ODD_SIZES[-1])
-    shapes = set() if size is None else {(size, size)}
-    for batch in batches:
-        rows, columns = batch.cells.patterns.shape[-2:]
-        if batch.sheets > 1 or batch.cells.grids or max(rows, columns) > LARGEST_CODED:
-            raise BadInput(
-                f"A generator can't learn the {batch.kind} designs of {batch.path or '--data'}. "
-                f"It takes one sheet of equal pixels, up to {LARGEST_CODED} each way."
-            )
-        shapes.add((rows, columns))
-    if len(shapes) > 1:
-        grids = " and ".join(CellSpace(shape, "none").grid for shape in sorted(shapes))
-        raise BadInput(f"A generator makes one size, but this asks for {grids}. Use one size.")
-    return shapes.pop()
-
-
-def _space_of(
-    batches: Sequence[Batch], shape: tuple[int, int], symmetry: str | None, corners: str
-) -> CellSpace:
-    """Of the symmetry asked for, or else the highest that all the cells have."""
-    possible = [name for name in SYMMETRIES if name != "square" or shape[0] == shape[1]]
-    for name in [symmetry] if symmetry else possible:
-        space = CellSpace(shape, name, corners=corners)
-        if space.is_octant and all(batch.cells.codes is not None for batch in batches):
-            return space
-        chunks = (chunk for batch in batches for chunk in batch.only_cells().chunks())
-        if all(space.encode(chunk.patterns)[1].all() for chunk in chunks):
-            return space
-    raise BadInput(f"Not all the cells of --data have the symmetry {symmetry}. Choose a lower one.")
-
-
-def _codes(batch: Batch, space: CellSpace) -> Codes:
-    if space.is_octant and batch.cells.codes is not None:
-        return batch.codes
-    return np.concatenate([space.encode(part.patterns)[0] for part in batch.only_cells().chunks()])

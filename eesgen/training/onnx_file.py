@@ -12,10 +12,11 @@ from torch import Tensor
 from eesgen.errors import Unmet
 from eesgen.generator.metadata import Metadata
 from eesgen.generator.model import Generator, open_generator
+from eesgen.training.families import FamilyNet
 from eesgen.training.networks import GeneratorNet
 from eesgen.training.scan import ScanNet
 
-Network = GeneratorNet | ScanNet
+Network = GeneratorNet | ScanNet | FamilyNet
 
 OPSET, _IR_VERSION = 18, 8
 _CHECKED_BATCHES = (1, 7, 256)
@@ -36,7 +37,7 @@ def export_generator(network: Network, metadata: Metadata) -> onnx.ModelProto:
     return model
 
 
-def _traced(network: GeneratorNet) -> onnx.ModelProto:
+def _traced(network: GeneratorNet | FamilyNet) -> onnx.ModelProto:
     example = _inputs(network, 2)
     exporter_log = logging.getLogger("torch.onnx")
     level = exporter_log.level

@@ -8,7 +8,7 @@ from typing import Any
 
 from eesgen.errors import BadInput, check_range, choose
 
-ARCHITECTURES = ("compact", "scan", "ff", "conv")
+ARCHITECTURES = ("compact", "scan", "families", "ff", "conv")
 PRESETS = ("tuned", "paper")
 PRIORS = ("none", "mmc")
 
@@ -68,6 +68,8 @@ class Recipe:
     solved_draws: int = 512
     quadrant: bool = False
     fresh_noise: bool = False
+    families: int = 1024
+    targets: int = 8192
 
     def record(self) -> dict[str, Any]:
         """Without the later settings that are at their defaults, as earlier releases stored it."""
@@ -75,23 +77,12 @@ class Recipe:
         return {name: value for name, value in asdict(self).items() if name not in unused}
 
 
+_NAMES = [field.name for field in fields(Recipe)]
 # Release 0.3 lacked these. At its default, each does what that release did.
-_SCAN_SETTINGS = ("lane_state", "scan_width", "link_weight")
-_LATER = (
-    "batch_norm",
-    "first_dropout",
-    "unit_pixels",
-    "padding",
-    "bfloat16",
-    *_SCAN_SETTINGS,
-    "solved_rounds",
-    "solved_draws",
-    "quadrant",
-    "fresh_noise",
-)
+_LATER = _NAMES[_NAMES.index("batch_norm") :]
 # Any other setting is about a GAN, and so asks for one.
 _WITHOUT_ADVERSARY = {
-    *_SCAN_SETTINGS,
+    *("lane_state", "scan_width", "link_weight"),
     *("steps", "batch", "rate", "final_rate_share", "beta1", "beta2", "averaging", "balance"),
 }
 
@@ -144,6 +135,20 @@ NETWORKS: Mapping[tuple[str, str], Mapping[str, Any]] = {
     },
     ("small cells", "scan"): {**_SCAN, "steps": 3000, "scan_width": 32},
     ("large cells", "scan"): {**_SCAN, "steps": 5000},
+    ("targets", "families"): {
+        "steps": 6000,
+        "batch": 64,
+        "generator_widths": (256, 256, 256),
+        "critic_widths": (64, 64),
+        "rate": 3e-3,
+        "final_rate_share": 0.1,
+        "beta1": 0.9,
+        "averaging": 0.98,
+        "sharpness": 2.0,
+        "guide_weight": 10.0,
+        "varnet_weight": 20.0,
+        "solved_rounds": 24,
+    },
     ("small cells", "ff"): {**_FF, **_LARGE, "rate": 5e-5, "critic_rate": 4e-3},
     ("large cells", "ff"): {**_FF, **_LARGE, "rate": 5e-5},
     ("points", "ff"): {**_FF, **_LARGE, "latent": 128, "batch": 128},
@@ -213,6 +218,8 @@ _LIMITS: Mapping[str, tuple[float, float]] = {
     "critic_widths": (1, 8192),
     "solved_rounds": (0, 100),
     "solved_draws": (1, 10_000),
+    "families": (16, 8192),
+    "targets": (64, 100_000),
     "lane_state": (3, 64),
     "scan_width": (1, 1024),
     "dropout": (0, 0.9),
@@ -238,7 +245,9 @@ def resolve_recipe(
     """
     settings = {_known(name): value for name, value in given.items() if value is not None}
     preset = choose("preset", settings.get("preset", "tuned"), PRESETS)
-    usual = defaults.get("arch", "compact") if settings.keys() <= _WITHOUT_ADVERSARY else "compact"
+    usual = defaults.get("arch", "compact")
+    if usual == "scan" and not settings.keys() <= _WITHOUT_ADVERSARY:
+        usual = "compact"
     if str(settings.get("method")).lower() == "likelihood":
         usual = "scan"
     arch = choose(
@@ -270,7 +279,7 @@ def resolve_recipe(
 
 
 def _known(name: str) -> str:
-    return choose("setting", name.replace("-", "_"), (field.name for field in fields(Recipe)))
+    return choose("setting", name.replace("-", "_"), _NAMES)
 
 
 def _checked(name: str, value: Any) -> Any:

@@ -6,8 +6,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from eesgen.cells.space import SYMMETRIES
-from eesgen.errors import BadInput, choose
+from eesgen.cells.space import Codes
+from eesgen.errors import BadInput
 from eesgen.generator.model import Generator, model_option
 from eesgen.options import (
     Seeded,
@@ -20,10 +20,12 @@ from eesgen.options import (
     several,
     stored_path,
     stored_paths,
+    symmetry_option,
     text,
     whole,
 )
 from eesgen.readers.inputs import Designs, Reading, several_sources
+from eesgen.records.physics import Structure, band
 from eesgen.resume import Resumable
 
 GENERATOR_FILE = "generator.onnx"
@@ -60,17 +62,13 @@ def data_dir_option() -> Any:
 
 class DataOptions(Workers, Reading):
     size: int | None = option(whole, "Pixels a side. [default: 9, or the data's]")
-    symmetry: str | None = option(
-        lambda value, name: choose(name, text(value, name), SYMMETRIES),
-        "That of the cells. [default: the data's, or square]",
-        metavar="square|mirrors|none",
-    )
+    symmetry: str | None = symmetry_option("That of the cells. [default: the data's, or square]")
     unconditional: bool = option(
         flag, "Learn all classes together, with no condition.", default=False
     )
     classes: str | None = option(
         lambda value, name: str(whole(value, name)) if is_number(value) else text(value, name),
-        "HP and LP, the eight categories, the data's labels, or its curves. [default: 2]",
+        "HP and LP, the eight categories, the data's labels, or a target response. [default: 2]",
         metavar="2|8|labels|response",
     )
     data: tuple[Designs, ...] = option(
@@ -87,12 +85,17 @@ class DataOptions(Workers, Reading):
         text, "The corner rule. [default: the data's, or open]", metavar="open|joined"
     )
 
+    @property
+    def named_arch(self) -> str | None:
+        """The networks that were asked for, which decide what a response generator learns from."""
+        return None
+
 
 class TrainingOptions(Resumable, Seeded, DataOptions):
     arch: str | None = option(
         text,
-        "The networks. [default: scan for HP and LP, or compact]",
-        metavar="scan|compact|ff|conv",
+        "The networks. [default: scan for HP and LP, families for responses, or compact]",
+        metavar="scan|compact|families|ff|conv",
     )
     loss: str | None = option(text, "standard, wgan-gp, spectral, hinge or r3gan.")
     prior: str | None = option(text, "Start from manifold codes.", metavar="mmc")
@@ -110,6 +113,11 @@ class TrainingOptions(Resumable, Seeded, DataOptions):
         text, "auto is CUDA if there is one.", default="auto", metavar="auto|cpu|cuda"
     )
 
+    @property
+    def named_arch(self) -> str | None:
+        named = self.recipe_settings().get("arch", "ff" if self.preset == "paper" else None)
+        return named and str(named).lower()
+
     def recipe_settings(self, *more: str) -> dict[str, Any]:
         """`settings`, under those fields of the recipe that have options of their own."""
         names = ("arch", "loss", "prior", "preset", "steps", *more)
@@ -117,7 +125,21 @@ class TrainingOptions(Resumable, Seeded, DataOptions):
         return {**self.settings, **named}
 
 
-class TrainRequest(TrainingOptions):
+class OwnStack(Structure):
+    """Where the cells of a response generator will be used. By default, anywhere."""
+
+    freq: tuple[float, float] | None = option(
+        band, "For --classes response: the band that its specs will lie in.", metavar="3-25GHz"
+    )
+
+    @property
+    def given(self) -> list[str]:
+        """The names of those that are given, but for the corner rule, which all cells have."""
+        names = OwnStack.declared().keys() - {"corners"}
+        return sorted(name for name in names if getattr(self, name) is not None)
+
+
+class TrainRequest(TrainingOptions, OwnStack):
     WORK = "training"
 
     method: str | None = option(
@@ -151,8 +173,12 @@ class CompareRequest(TrainingOptions):
 
 @dataclass(frozen=True, eq=False)
 class TrainedGenerator(Generator):
-    """A generator that `sample` and `evaluate` take as `model`, with the story of its run."""
+    """A generator that `sample` and `evaluate` take as `model`, with the story of its run.
+
+    `solved` has the codes of its own draws that a response generator learnt from.
+    """
 
     history: list[dict[str, float]] = field(repr=False)
     device: str
     seconds: float
+    solved: Codes | None = field(repr=False)

@@ -1,108 +1,96 @@
-"""Learning to draw cells that have a target response."""
+"""Learning to draw cells that meet a target, and how well a generator does that."""
 
-from dataclasses import replace
-from functools import partial
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
-from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits
 
 from eesgen.cells.space import Codes
 from eesgen.generator.metadata import Metadata
 from eesgen.generator.model import Draws, Generator, logits_to_codes
-from eesgen.records.curve_table import REFERENCE_HZ
-from eesgen.sampling.reference import solve_curves
-from eesgen.surrogate.circuit import Gammas, gammas_of, resample
-from eesgen.surrogate.targets import TARGET_HZ, as_condition, random_specs
+from eesgen.sampling.manufacture import without_contacts
+from eesgen.solver.solve import solve
+from eesgen.surrogate.forward import axes_of, cell_weights
+from eesgen.surrogate.host import Weights, gammas_in
+from eesgen.surrogate.targets import Target, condition_width, grid_hz, misfits
 from eesgen.training.cell_task import cell_task
-from eesgen.training.device import Randomness
+from eesgen.training.random_targets import Scope, random_forms
 from eesgen.training.recipe import Recipe
-from eesgen.training.table_guide import shares
-from eesgen.training.task import Penalty, Round, Scores, Task
+from eesgen.training.task import Task
+from eesgen.training.tutor import Course, Tutor
 
-_SPECS, _GROUP = 20_000, 20
-# Each costs a solve, so a network in training gets fewer than a finished file.
-_LIVE_DRAWS, _FINAL_DRAWS = 16, 256
-# As a stop band, this distance from a perfect short is 16 dB.
-_NEAR = 0.3
-# Above 1 the guide favours the nearest example more than its odds do, so less is blurred.
-_TRUST = 2.0
+_HOSTS, _TARGETS_TRIED, _TARGETS_KEPT = 32, 48, 3
+# An exam's targets are those that come nearest to being met by so many of the random cells.
+_RANDOM_CELLS, _RANDOM_HITS = 1500, 5
+# For each target: the draws that are tried, and those among which distinct ones are counted.
+_TRIED, _COUNTED = 8, 256
 
 
-def response_task(codes: Codes, gammas: Gammas, metadata: Metadata, recipe: Recipe) -> Task:
-    """`gammas` is at `TARGET_HZ`, and 0 where unknown.
-
-    The rows are the best cells for each of many random specs, each under its own Γ in that
-    spec's bands: just what a search will ask for.
-    """
-    group = int(np.clip(len(codes) // 100, 1, _GROUP))
-    count = min(_SPECS, 4 * len(codes))
-    ideals = random_specs(np.random.default_rng(0), count, (gammas != 0).any(1))
-    rows = _best_rows(gammas, ideals, group).ravel()
-    targets = as_condition(gammas[:, rows], (ideals != 0).repeat(group, axis=1))
-
-    def measure(source: Draws) -> dict[str, float]:
-        count = _FINAL_DRAWS if isinstance(source, Generator) else _LIVE_DRAWS
-        random = np.random.default_rng(1)
-        asked = targets[random.integers(len(targets), size=count)]
-        drawn, _ = logits_to_codes(source.draw(random, count, asked), metadata)
-        solved = gammas_of(solve_curves(drawn, metadata.space))
-        wanted = (asked[:, : len(TARGET_HZ)] + 1j * asked[:, len(TARGET_HZ) :]).T
-        distances = abs(resample(solved, REFERENCE_HZ, TARGET_HZ) - wanted) * (wanted != 0)
-        errors = distances.sum(0) / (wanted != 0).sum(0)
-        return {
-            "response error": float(errors.mean()),
-            "accuracy": float(np.mean(errors < _NEAR)),
-            "repeats training": float(np.isin(drawn, codes).mean()),
-        }
-
-    guide = partial(ExampleGuide, group=group)
+def response_task(course: Course, metadata: Metadata, recipe: Recipe) -> Task:
+    """Its stored rows give only the shape and spread of cells: the tutor draws each batch."""
+    space, exam = metadata.space, Exam(course.scope, metadata)
+    cells = space.random(np.random.default_rng(0), _RANDOM_CELLS)
     return replace(
-        cell_task(codes[rows], np.zeros(len(rows), np.uint8), metadata, recipe, measure),
-        live=("response error", "accuracy"),
-        perfect=lambda: {"response error": 0.0, "accuracy": 1.0},
-        conditions=torch.from_numpy(targets),
-        guides=(guide,) if recipe.guide_weight else (),
+        cell_task(cells, np.zeros(len(cells), np.uint8), metadata, recipe, exam.measure),
+        live=("hit rate", "targets hit", "distinct share"),
+        conditions=torch.zeros(1, condition_width(axes_of(space))),
+        tutor=partial(Tutor, course=course),
     )
 
 
-def _best_rows(gammas: Gammas, ideals: Gammas, count: int) -> NDArray[np.int64]:
-    """(spec, count): the cells nearest to each ideal, by squared distance within its bands."""
-    # A stop band leaves about a quarter of the room that a pass band does.
-    weights = ((ideals != 0) * np.where(ideals.real < 0, 16, 1)).astype(np.float32)
-    # An unknown point counts as far from everything.
-    lengths = np.where(gammas != 0, abs(gammas) ** 2, 10)
-    cells = torch.from_numpy(np.vstack([gammas.real, gammas.imag, lengths], dtype=np.float32))
-    specs = np.vstack(
-        [2 * weights * ideals.real, 2 * weights * ideals.imag, -weights], dtype=np.float32
-    )
-    chunks = torch.from_numpy(specs.T).split(256)
-    return torch.cat([(chunk @ cells).topk(count).indices for chunk in chunks]).numpy()
+@dataclass(frozen=True)
+class Exam:
+    """Targets of the `scope` that few random cells meet. They are the same for every run."""
 
+    scope: Scope
+    metadata: Metadata
 
-class ExampleGuide(Penalty):
-    """Each `group` rows in turn are alternatives, and a draw is pulled toward the nearest of them.
+    def measure(self, source: Draws) -> dict[str, float]:
+        """By the forward model. A finished file also has one draw for each target solved."""
+        random, space = np.random.default_rng(1), self.metadata.space
+        drawn = np.array([self._draws(source, random, target) for target in self.targets])
+        weights = cell_weights(drawn[:, :_TRIED].ravel(), space)
+        by_target = zip(self.targets, np.split(weights, len(drawn)), strict=True)
+        hits = np.array([target.worst_misfits(each) <= 1 for target, each in by_target])
+        figures = {
+            "hit rate": float(hits.mean()),
+            "targets hit": float(hits.any(axis=1).mean()),
+            "distinct share": float(np.median([len(np.unique(row)) for row in drawn]) / _COUNTED),
+        }
+        if isinstance(source, Generator):
+            solved = map(self._is_met, self.targets, drawn[:, :1])
+            figures["hit rate when solved"] = float(np.mean(list(solved)))
+        return figures
 
-    The generator may thus settle on the families that serve many conditions. It leaves to the
-    noise the pixels in which a family's members differ, which are those that matter least.
-    """
+    @cached_property
+    def targets(self) -> list[Target]:
+        random, space = np.random.default_rng(0), self.metadata.space
+        cells = without_contacts(random, space.random(random, _RANDOM_CELLS), space)
+        weights = cell_weights(cells, space)
+        return [target for _ in range(_HOSTS) for target in self._rare_targets(random, weights)]
 
-    cells: Tensor
+    def _rare_targets(self, random: np.random.Generator, weights: Weights) -> Iterator[Target]:
+        scene = self.scope.draw(random)
+        gammas = gammas_in(weights, scene.host.terms(grid_hz(scene.host)))
+        tried = random_forms(random, scene, gammas, _TARGETS_TRIED)
+        hits = []
+        for forms in tried:
+            inside = forms.any(axis=(0, 2))
+            found = misfits(forms[:, inside], gammas[..., inside])
+            hits.append((found <= 1).all(axis=(1, 2)).sum())
+        distances = abs(np.log(np.maximum(hits, 1e-9) / _RANDOM_HITS))
+        return (Target(scene.host, tried[row]) for row in distances.argsort()[:_TARGETS_KEPT])
 
-    def __init__(self, task: Task, recipe: Recipe, random: Randomness, group: int) -> None:
-        super().__init__(task, recipe, random)
-        self.group = group
-        self.register_buffer("cells", task.stored.view(-1, group, task.width), persistent=False)
+    def _draws(self, source: Draws, random: np.random.Generator, target: Target) -> Codes:
+        logits = source.draw(random, _COUNTED, np.tile(target.condition, (_COUNTED, 1)))
+        return logits_to_codes(logits, self.metadata)[0]
 
-    def generator_loss(self, batch: Round, real: Scores | None, fake: Scores) -> Tensor:
-        # Without the skip's noise, which the network would else learn to drown.
-        skipped = batch.noise[:, : self.task.width] if self.recipe.skip else 0
-        odds = (batch.logits.flatten(1) - skipped) / self.recipe.guide_margin
-        with torch.no_grad():
-            examples = self.cells[batch.rows // self.group].float()
-            nearness = (examples * odds[:, None]).sum(2) * _TRUST
-            target = (examples * shares(nearness)[..., None]).sum(1)
-        misfit = binary_cross_entropy_with_logits(odds, target, reduction="sum") / len(odds)
-        return self.recipe.guide_weight * misfit
+    def _is_met(self, target: Target, codes: Codes) -> bool:
+        host, frequency_hz = target.host, grid_hz(target.host)[target.points]
+        s = solve(self.metadata.space.geometry(codes), host.stack, host.period_m, frequency_hz).s[0]
+        # At the normal, a field along x is TM and one along y is TE.
+        reflections = s[:, [-2, 0], [-2, 0]].T[: len(target.forms)]
+        gammas = host.circuit.gammas(reflections, 0, frequency_hz).T
+        return bool(misfits(target.forms[:, target.points], gammas).max() <= 1)

@@ -72,6 +72,7 @@ def train_generator(
             history=run.history,
             device=describe(device) + (", in a CUDA graph" if run.captured else ""),
             seconds=run.seconds,
+            solved=trainer.tutor.solved_codes if trainer.tutor else None,
         )
         if request.output is not None:
             with atomic_folder(request.output, request.force) as scratch:

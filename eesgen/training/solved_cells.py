@@ -11,7 +11,7 @@ from eesgen.options import Workers
 from eesgen.records.curve_table import REFERENCE_HZ, CurveTable
 from eesgen.sampling import reference
 from eesgen.surrogate.circuit import EquivalentCircuit, Gammas, gammas_of, resample
-from eesgen.surrogate.targets import TARGET_HZ
+from eesgen.surrogate.gamma_condition import TARGET_HZ
 
 MAX_SOLVED = 2**15
 MIN_SIMULATED, MAX_SIMULATED = 16, 500_000

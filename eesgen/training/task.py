@@ -10,6 +10,7 @@ from typing import Any
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from eesgen.cells.space import Codes
 from eesgen.generator.metadata import Metadata
 from eesgen.generator.model import Draws
 from eesgen.training.device import Randomness
@@ -63,6 +64,19 @@ class Penalty(nn.Module):
         raise NotImplementedError
 
 
+class RowSource(Penalty):
+    """One that makes the real rows too, as the run goes on."""
+
+    def draw_real(self) -> tuple[Tensor, Tensor, Tensor]:
+        """A batch's rows, their data and their conditions."""
+        raise NotImplementedError
+
+    @property
+    def solved_codes(self) -> Codes:
+        """Every cell that a row may have come from."""
+        raise NotImplementedError
+
+
 PenaltyMaker = Callable[["Task", Recipe, Randomness], Penalty]
 
 
@@ -73,6 +87,7 @@ class Task:
     `conditions` is (row, width). `weights` (row,) is how often each row is drawn, if not evenly.
     `measure` gives named figures, of which `live` are shown while training. `picture` draws
     samples into a PNG, for data that `show` can't. `perfect` gives a perfect sampler's figures.
+    A `tutor` is given the generator's network, and takes the place of the stored rows.
     """
 
     stored: Tensor
@@ -86,6 +101,7 @@ class Task:
     guides: tuple[PenaltyMaker, ...] = ()
     picture: Callable[[Draws, Path], None] | None = None
     perfect: Callable[[], Mapping[str, float]] = dict
+    tutor: Callable[["Task", Recipe, Randomness, nn.Module], RowSource] | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -121,7 +137,7 @@ class TrainingSet:
 
     def is_small(self, recipe: Recipe) -> bool:
         """Whether a step's time goes into starting operations more than into arithmetic."""
-        return recipe.arch in ("compact", "scan") and self.kind != "image"
+        return recipe.arch in ("compact", "scan", "families") and self.kind != "image"
 
     def fingerprint(self) -> str:
         digest = hashlib.sha256()

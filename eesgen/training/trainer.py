@@ -12,12 +12,13 @@ from torch.nn.functional import cross_entropy
 from eesgen.errors import BadInput, choose
 from eesgen.generator.model import Floats
 from eesgen.training.device import Randomness, adam, seeded_weights
+from eesgen.training.families import FamilyNet
 from eesgen.training.losses import LOSSES
 from eesgen.training.methods import PRIOR_PENALTIES, method_of
 from eesgen.training.networks import Discriminator, GeneratorNet, normalise_spectra
 from eesgen.training.recipe import Recipe
 from eesgen.training.scan import ScanNet
-from eesgen.training.task import Round, Task
+from eesgen.training.task import Round, RowSource, Task
 from eesgen.training.teacher import Teacher
 from eesgen.training.varnet import MCR_FORMULAS, VARNETS, VarNetPenalty
 
@@ -71,6 +72,10 @@ class Trainer(nn.Module):
                 "A scan has no codebook and one generator. Use --arch compact, with no --init "
                 "from a scan."
             )
+        if recipe.arch == "families" and (
+            method.generators > 1 or recipe.prior != "none" or not recipe.solved_rounds
+        ):
+            raise BadInput("Families need one generator, no prior, and some solved_rounds.")
         if not method.adversarial and (recipe.arch, recipe.prior) != ("scan", "none"):
             raise BadInput(
                 f"{recipe.method} needs --arch scan and no prior. Or use --method vargan."
@@ -98,7 +103,13 @@ class Trainer(nn.Module):
             normalise_spectra(self.discriminator)
         makers = dict.fromkeys((*method.penalties, *PRIOR_PENALTIES[recipe.prior], *task.guides))
         self.penalties = [make(task, recipe, self.random) for make in makers]
+        if task.tutor:
+            self.penalties.append(task.tutor(task, recipe, self.random, self.generator))
         self.penalty_list = nn.ModuleList(self.penalties)
+
+    @property
+    def tutor(self) -> RowSource | None:
+        return next((each for each in self.penalties if isinstance(each, RowSource)), None)
 
     def step(self) -> None:
         recipe = self.recipe
@@ -133,6 +144,8 @@ class Trainer(nn.Module):
 
     def _draw_real(self) -> tuple[Tensor, Tensor, Tensor | None]:
         """A batch's rows, their data and their conditions."""
+        if self.tutor:
+            return self.tutor.draw_real()
         count = self.recipe.batch
         if self.cumulative is None:
             rows = self.random.integers(len(self.stored), count)
@@ -213,9 +226,11 @@ class Trainer(nn.Module):
         self.random.source.set_state(snapshot["random"])
 
 
-def _generator(task: Task, recipe: Recipe) -> GeneratorNet | ScanNet:
+def _generator(task: Task, recipe: Recipe) -> GeneratorNet | ScanNet | FamilyNet:
     if recipe.arch == "scan":
         return ScanNet(task, recipe)
+    if recipe.arch == "families":
+        return FamilyNet(task, recipe)
     return GeneratorNet(task, recipe, method_of(recipe).generators)
 
 

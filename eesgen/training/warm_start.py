@@ -11,13 +11,13 @@ from torch import Tensor
 from eesgen.errors import BadInput
 from eesgen.generator.metadata import Metadata
 from eesgen.generator.model import Generator
-from eesgen.training.networks import GeneratorNet
+from eesgen.training.onnx_file import Network
 from eesgen.training.recipe import Recipe
 from eesgen.training.scan import ScanNet, Weights
 
 _SHAPING_SETTINGS = (
     *("arch", "latent", "generator_widths", "skip", "signs", "mirror"),
-    *("batch_norm", "padding", "quadrant", "lane_state", "scan_width"),
+    *("batch_norm", "padding", "quadrant", "lane_state", "scan_width", "families"),
 )
 _CONDITION, _CODEBOOK, _KNOWN = "from_condition.weight", "codebook.entries", "from_known"
 
@@ -29,9 +29,7 @@ def inherited_settings(earlier: Generator) -> dict[str, Any]:
     return settings | {"codebook_bits": recipe.get("codebook_bits") or None}
 
 
-def start_from(
-    network: GeneratorNet | ScanNet, classes: tuple[str, ...], earlier: Generator
-) -> None:
+def start_from(network: Network, classes: tuple[str, ...], earlier: Generator) -> None:
     """Give `network` an earlier generator's weights. A new class starts between the old ones."""
     weights, old_classes = _weights(earlier), earlier.metadata.classes
 

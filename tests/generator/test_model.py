@@ -9,7 +9,7 @@ import pytest
 import eesgen
 from eesgen.files import MODELS
 from eesgen.generator.model import load_generator
-from eesgen.surrogate.targets import takes_targets
+from eesgen.surrogate.drawing import takes_targets
 
 
 @pytest.mark.parametrize(

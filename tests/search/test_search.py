@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -6,16 +8,17 @@ from eesgen.batches.batch import Source
 from eesgen.cells import rules
 from eesgen.cells.space import CellSpace
 from eesgen.checking.judgement import judge
+from eesgen.generator.model import load_generator
 from eesgen.records.curve_table import REFERENCE_HZ
 from eesgen.records.physics import Structure
 from eesgen.records.setup import Setup
 from eesgen.sampling.code_set import CodeSet
 from eesgen.sampling.manufacture import without_islands
+from eesgen.sampling.moves import complexity, simpler
 from eesgen.search.finalists import simplified
 from eesgen.search.loop import Search
-from eesgen.search.moves import complexity, simpler
-from eesgen.search.ranking import Library
-from eesgen.search.starts import best_examples, random_offers
+from eesgen.search.ranking import Table
+from eesgen.search.starts import generator_offers, random_offers
 from eesgen.search.trial import Candidate, Trial, attempt
 from eesgen.simulation.journal import Journal
 from eesgen.solver.solve import solve
@@ -44,7 +47,7 @@ def in_this_process(calls):
     ],
 )
 def test_the_table_carries_to_other_stacks(corners, period_m, physics):
-    library, rows = Library.shipped(CellSpace.octant(9, corners)), np.arange(100, 32768, 1500)
+    library, rows = Table.shipped(CellSpace.octant(9, corners)), np.arange(100, 32768, 1500)
     circuit = EquivalentCircuit(Structure(**physics).applied_to(Setup()).stack, period_m)
     frequency_hz = np.linspace(5e9, 45e9, 30) / circuit.scale
     gammas = resample(library.gammas[:, rows], REFERENCE_HZ, circuit.scale * frequency_hz)
@@ -55,11 +58,17 @@ def test_the_table_carries_to_other_stacks(corners, period_m, physics):
     assert error < 0.5 * abs(np.roll(reflected, 1, axis=1) - reflected).mean()
 
 
-def test_a_size_with_no_table_takes_its_examples_from_another():
-    examples = best_examples(filter_goal(size=7, period=4.5e-3, **IDEAL))
-    assert (examples.space.size, len(set(examples.codes))) == (9, 48)
-    # A Γ of −1 is a short, and row 54 is 28 GHz.
-    assert abs(examples.gammas[54] + 1).max() < 0.3
+@pytest.mark.parametrize(
+    ("model", "size", "least"),
+    [("ees19-response", 19, 7), (Path(__file__).parents[1] / "stored/v1/response.onnx", 9, 3)],
+    ids=["shipped", "small, of release 0.3"],
+)
+def test_a_generators_best_draws_meet_the_spec_near_their_periods(model, size, least):
+    goal, random = filter_goal(size=size, **IDEAL), np.random.default_rng(0)
+    offer = next(generator_offers(goal, load_generator(model), random))
+    best = zip(offer.codes[:8].tolist(), offer.periods_m.tolist(), strict=False)
+    trials = [attempt(goal, Candidate(*each, offer.source)) for each in best]
+    assert sum(trial.predicted >= 0 for trial in trials) >= least
 
 
 def test_a_trial_finds_the_period_that_centres_its_curve():

@@ -11,12 +11,13 @@ from eesgen.api.design import DesignRequest
 from eesgen.batches.batch import Source
 from eesgen.cells import measures
 from eesgen.cells.cell import Cell
+from eesgen.surrogate.host import Host
 from eesgen.synthesis import pool, rounds
 from eesgen.synthesis.brief import Draft
 from eesgen.synthesis.circuit import Case, Circuit
 from eesgen.synthesis.correction import solved
 from eesgen.synthesis.outlook import outlook
-from eesgen.synthesis.suggestions import Suggesters, Target
+from eesgen.synthesis.suggestions import SheetTarget, Suggesters
 from eesgen.synthesis.tuning import rounded, tuned
 
 IDEAL = {"process": "ideal", "max_theta": 0}
@@ -185,12 +186,14 @@ def test_suggested_cells_stop_what_the_target_stops(size, source):
     model = (eesgen.files.MODELS / "ees19-response.onnx").read_bytes() if size == 19 else None
     frequency_hz = np.linspace(24e9, 32e9, 8)
     admittance = 1 / (0.6j * (frequency_hz / 28e9 - 28e9 / frequency_hz))
-    target = Target(brief.setup.stack, 4.5e-3, frequency_hz, admittance[None, None, :, None])
+    target = SheetTarget(
+        Host(brief.setup.stack, 4.5e-3), frequency_hz, admittance[None, None, :, None]
+    )
     cells = Suggesters(size == 9, model).cells(brief, target, np.random.default_rng(0))
     assert set(cells.values()) == {source}
     patterns = np.array([cell.pattern.metal for cell in cells])
     solved_cells = eesgen.simulate(
-        patterns, period=4.5e-3, stack=target.stack, freq=28e9, workers=1
+        patterns, period=4.5e-3, stack=target.host.stack, freq=28e9, workers=1
     )
     assert np.median(decibels(solved_cells.s[:, 0, 1, 0])) < -10
 

@@ -58,6 +58,13 @@ def test_training_resumes_and_exports(monkeypatch):
     assert np.allclose(resumed.run(noise, condition), whole.run(noise, condition), atol=1e-4)
 
 
+def test_a_response_generator_learns_in_a_captured_step():
+    settings = {"families": 128, "targets": 1024, "solved_rounds": 4}
+    trained = eesgen.train(classes="response", size=9, steps=400, settings=settings, seed=1)
+    assert "CUDA graph" in trained.device
+    assert trained.metadata.quality["hit rate"] > 0.1 > trained.history[0]["hit rate"]
+
+
 def test_runs_side_by_side_equal_runs_alone():
     def histories(together):
         methods = ["gan", "vargan", "pacgan"]

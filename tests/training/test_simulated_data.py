@@ -6,7 +6,7 @@ from eesgen.records.categories import CATEGORY_NAMES
 from eesgen.records.curve_table import REFERENCE_HZ
 from eesgen.sampling.reference import shipped_curves
 from eesgen.surrogate.circuit import gammas_of, resample
-from eesgen.surrogate.targets import TARGET_HZ
+from eesgen.surrogate.gamma_condition import TARGET_HZ
 from eesgen.training.solved_cells import simulated_gammas
 
 SMALL = {"batch": 64, "generator_widths": (64, 64), "critic_widths": (8,)}
@@ -58,7 +58,7 @@ def test_categories_of_a_whole_space_are_learnt():
 
 def test_refusals(refused, simulated):
     assert "--data" in refused("train --classes 8 --size 13")
-    assert "--data" in refused("train --classes response --size 7")
+    assert "--data" in refused("train --classes response --size 7 --arch compact")
     assert "--unconditional" in refused("train --classes 8 --unconditional")
     eesgen.sample(n=20, output="bare.h5")
     assert "eesgen simulate" in refused("train --classes response --data bare.h5")

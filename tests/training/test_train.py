@@ -20,7 +20,7 @@ from eesgen.generator.model import Generator, load_generator
 from eesgen.training import loop
 from eesgen.training.device import pick_device
 from eesgen.training.methods import METHODS
-from eesgen.training.request import DataOptions
+from eesgen.training.request import TrainingOptions
 from eesgen.training.trainer import Trainer
 
 GANS = [name for name, row in METHODS.items() if row.adversarial]
@@ -248,7 +248,7 @@ def test_init_reads_no_other_file(refused):
 def test_labels_that_differ_only_in_case_are_one():
     batch = labelled(np.array([1, 2**15 - 1], np.uint64))
     shouted = renamed(batch, "LIGHT", "Heavy")
-    task = (data := training_set(DataOptions(data=[batch, shouted], classes="labels"))).task
+    task = (data := training_set(TrainingOptions(data=[batch, shouted], classes="labels"))).task
     assert task(data.recipe({})).metadata.classes == ("heavy", "light")
 
 
@@ -289,17 +289,17 @@ def test_bad_requests_are_refused(refused, words, cause):
 
 
 def test_paper_preset_has_the_published_budget():
-    recipe = training_set(DataOptions()).recipe({"preset": "paper"})
+    recipe = training_set(TrainingOptions()).recipe({"preset": "paper"})
     assert (recipe.steps, recipe.batch, recipe.latent, recipe.rate) == (400 * 64, 512, 100, 2e-4)
     assert (recipe.critic_rate, recipe.guide_weight, recipe.sharpness) == (2e-4, 0, 0)
     assert (recipe.generator_widths, recipe.varnet) == ((512, 1024, 2048), "packed")
     assert (recipe.batch_norm, recipe.unit_pixels, recipe.beta1) == (True, True, 0.9)
-    assert training_set(DataOptions()).task(recipe).shape == (5, 5)
+    assert training_set(TrainingOptions()).task(recipe).shape == (5, 5)
 
 
 @pytest.mark.parametrize("fresh", [True, False])
 def test_the_generator_steps_on_new_noise_only_if_asked(fresh, monkeypatch):
-    data = training_set(DataOptions(size=5))
+    data = training_set(TrainingOptions(size=5))
     recipe = data.recipe(TINY | {"fresh_noise": fresh})
     trainer, noises = Trainer(data.task(recipe), recipe, 0, pick_device("cpu")), []
     for name in ("critic_loss", "generator_loss"):

@@ -20,12 +20,6 @@ def vary(random: np.random.Generator, parents: Codes, space: CellSpace) -> Codes
     return space.key(np.choose(chosen, children))
 
 
-def one_flipped(random: np.random.Generator, codes: Codes, space: CellSpace) -> Codes:
-    bits = space.bits(codes)
-    bits[np.arange(len(bits)), random.integers(space.bit_count, size=len(bits))] ^= 1
-    return space.key(bits)
-
-
 def simpler(code: int, space: CellSpace) -> Codes:
     """The cell less one island, hole, notch or bump, with its images; the simplest first."""
     codes = np.array([code], np.uint64)
