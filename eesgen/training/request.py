@@ -139,7 +139,7 @@ class OwnStack(Structure):
         return sorted(name for name in names if getattr(self, name) is not None)
 
 
-class TrainRequest(TrainingOptions, OwnStack):
+class TrainRequest(OwnStack, TrainingOptions):
     WORK = "training"
 
     method: str | None = option(
