@@ -40,6 +40,20 @@ def complexity(codes: Codes, space: CellSpace) -> NDArray[np.intp]:
     return rules.corner_count(space.decode(codes))
 
 
+def unlike_first(bits: Bits, count: int, near: int) -> list[int]:
+    """The first so many rows, but those within `near` bits of an earlier one come last."""
+    apart: list[int] = []
+    copies: list[int] = []
+    is_copy = np.zeros(len(bits), bool)
+    for row in range(len(bits)):
+        if len(apart) == count:
+            break
+        (copies if is_copy[row] else apart).append(row)
+        if not is_copy[row]:
+            is_copy |= (bits != bits[row]).sum(axis=1) <= near
+    return (apart + copies)[:count]
+
+
 def _flipped(random: np.random.Generator, bits: Bits, space: CellSpace) -> Bits:
     flips = random.random(bits.shape) < 0.02
     flips[np.arange(len(bits)), random.integers(space.bit_count, size=len(bits))] = True

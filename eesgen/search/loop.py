@@ -10,7 +10,7 @@ import numpy as np
 from eesgen.batches.batch import Source
 from eesgen.cells.space import CellSpace
 from eesgen.sampling.code_set import CodeSet
-from eesgen.sampling.moves import complexity, vary
+from eesgen.sampling.moves import complexity, unlike_first, vary
 from eesgen.search.effort import HOPELESS
 from eesgen.search.goal import Goal
 from eesgen.search.starts import Offer
@@ -131,14 +131,5 @@ def round_size(goal: Goal, budget: int) -> int:
 
 def spread(ranked: Sequence[Trial], count: int, space: CellSpace) -> list[Trial]:
     """The first `count`, but near copies of an earlier one come only after all the others."""
-    apart: list[Trial] = []
-    copies: list[Trial] = []
     bits = space.bits(np.array([trial.candidate.code for trial in ranked], np.uint64))
-    is_copy = np.zeros(len(ranked), bool)
-    for row, trial in enumerate(ranked):
-        if len(apart) == count:
-            break
-        (copies if is_copy[row] else apart).append(trial)
-        if not is_copy[row]:
-            is_copy |= (bits != bits[row]).sum(axis=1) <= space.bit_count // 12
-    return (apart + copies)[:count]
+    return [ranked[row] for row in unlike_first(bits, count, space.bit_count // 12)]

@@ -11,6 +11,7 @@ from eesgen.batches.batch import Source
 from eesgen.cells.space import Codes
 from eesgen.generator.model import Generator
 from eesgen.sampling.manufacture import coarsened, without_contacts
+from eesgen.sampling.moves import unlike_first
 from eesgen.search.goal import Goal
 from eesgen.search.ranking import Estimates, Table, covered_periods, host_of, widened
 from eesgen.surrogate.drawing import draw_for
@@ -18,7 +19,7 @@ from eesgen.surrogate.targets import Target
 
 RANKED_DRAWS, KEPT = 8192, 256
 
-_DRAWS, _LATER_PERIODS = 512, 8
+_DRAWS, _LATER_PERIODS, _AMONG = 512, 8, 1500
 _RANDOM_PERIOD_STEP = 0.1
 
 
@@ -45,7 +46,8 @@ def generator_offers(
 
     It is asked at periods across the range, and then at those that did best.
     """
-    periods_m = covered_periods(goal)[::2]
+    periods_m, is_exact = covered_periods(goal)[::2], not (goal.steepest or goal.groups)
+    among = KEPT if is_exact else _AMONG
     while True:
         count, targets = RANKED_DRAWS // len(periods_m), (_target(goal, one) for one in periods_m)
         drawn = [draw_for(generator, target, random, count, ranked=True) for target in targets]
@@ -56,10 +58,14 @@ def generator_offers(
         codes = goal.rules.repair(random, codes)
         codes = codes[goal.shortest_period_m(codes) <= goal.period_range_m[1]]
         chunks = Estimates.of(goal.space, codes).ranked(goal) if len(codes) else ()
-        best = list(islice((pair for chunk in chunks for pair in zip(*chunk, strict=True)), KEPT))
+        best = list(islice((pair for chunk in chunks for pair in zip(*chunk, strict=True)), among))
         if not best:
             return
         rows, best_m = map(np.array, zip(*best, strict=True))
+        if not is_exact:
+            # The model sees no tilt or etch, and what those spoil, they spoil for a whole family.
+            kept = unlike_first(goal.space.bits(codes[rows]), KEPT, goal.space.bit_count // 6)
+            rows, best_m = rows[kept], best_m[kept]
         yield Offer(codes[rows], best_m, Source.GENERATOR)
         periods_m = np.unique(random.choice(best_m, _LATER_PERIODS))
 

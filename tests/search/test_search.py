@@ -71,6 +71,13 @@ def test_a_generators_best_draws_meet_the_spec_near_their_periods(model, size, l
     assert sum(trial.predicted >= 0 for trial in trials) >= least
 
 
+def test_with_tolerances_a_generators_first_offers_are_of_different_families():
+    goal, random = filter_goal(size=19, period=4.5e-3), np.random.default_rng(0)
+    offer = next(generator_offers(goal, load_generator("ees19-response"), random))
+    bits = goal.space.bits(offer.codes[:10])
+    assert (bits[:, None] != bits).sum(axis=2)[np.triu_indices(10, 1)].min() > 9
+
+
 def test_a_trial_finds_the_period_that_centres_its_curve():
     goal = filter_goal(**IDEAL)
     detuned = attempt(goal, Candidate(0x9DC, 5.0e-3, Source.SEARCH))
